@@ -1,0 +1,174 @@
+/* The primitives that every algorithm is written on, implemented once for CUDA and once for hosts.
+
+   Matrices and CSR arrays live on the call's device, and work on them is only queued. Parameters
+   marked "host" are ordinary memory, and a primitive that fills one has waited for the device.
+   Each dense primitive treats every matrix of a stack. Unless it says otherwise it takes any
+   strides, and the elementwise ones take empty operands too. */
+#ifndef PGL_CORE_BACKEND_H
+#define PGL_CORE_BACKEND_H
+
+#include "core/array.h"
+#include "core/csr.h"
+#include "core/matrix.h"
+
+/* to[:, j] = from[:, order[j]] * factors[j], where every part is optional. */
+typedef struct {
+    /* A row for each matrix, of a wide type. A factor of zero gives zero, even from NaN. */
+    const pgl_matrix *factors;
+    const int32_t *order; /* `cols` numbers for each matrix. */
+    bool add;             /* Add to what `to` holds. */
+} pgl_copy_options;
+
+/* C = op(A) op(B), or C += op(A) op(B), in the terms of a column-major BLAS. */
+typedef struct {
+    char *data;
+    char op; /* 'N', 'T' or 'C'. */
+    int32_t leading;
+    int64_t step;
+} pgl_gemm_operand;
+
+typedef struct {
+    pgl_dtype dtype;
+    int32_t m, n, k;
+    int64_t count;
+    pgl_gemm_operand a, b, c;
+    bool add;
+} pgl_gemm;
+
+/* The factor of a = u diag(s) v^H in whose columns the largest entry is real and positive. */
+typedef enum {
+    PGL_LEAD_NONE,
+    PGL_LEAD_U,
+    PGL_LEAD_V
+} pgl_lead;
+
+typedef enum {
+    PGL_FAULT_NOT_FINITE,
+    PGL_FAULT_NO_CONVERGENCE,
+    PGL_FAULT_OVERFLOW,
+    PGL_FAULT_KINDS
+} pgl_fault;
+
+/* A whole SVD in one kernel. `a` is not wide; `u` may have up to as many columns as rows. A matrix
+   that is not finite or does not converge gives NaN. */
+typedef struct {
+    pgl_matrix a, u, s, v;
+    pgl_lead lead;
+    /* Optional, on the device: lowered to PGL_FAULT_KINDS * index + pgl_fault by each bad matrix. */
+    uint64_t *first_fault;
+} pgl_small_svd;
+
+/* What is wrong with a CSR matrix. Positions are INT64_MAX where nothing is. */
+typedef struct {
+    int64_t bad_pointer, bad_index;
+    bool canonical;
+} pgl_csr_report;
+
+typedef enum {
+    PGL_SPGEMM_ALG1,
+    PGL_SPGEMM_ALG2,
+    PGL_SPGEMM_ALG3,
+    PGL_SPGEMM_ALGORITHMS
+} pgl_spgemm_algorithm;
+
+/* c = a b for canonical operands of one value type and one index type. `c->pointers` is given.
+   Once `c->nnz` is known, `place` is called to set `c->indices` and `c->values`; if it leaves
+   them NULL, only the count is wanted. */
+typedef struct {
+    const pgl_csr *a, *b;
+    pgl_csr *c;
+    int64_t products; /* Above zero. */
+    pgl_spgemm_algorithm algorithm;
+    pgl_status (*place)(pgl_call *call, void *context, pgl_csr *c);
+    void *context;
+} pgl_spgemm;
+
+struct pgl_backend {
+    int64_t panel_bytes; /* A good size for a buffer that a tall matrix is streamed through. */
+    int64_t stack_bytes; /* A good amount of scratch for the matrices that are treated at once. */
+
+    /* `end` runs after the arena is freed, and only if `begin` succeeded. */
+    pgl_status (*begin)(pgl_call *call);
+    void (*end)(pgl_call *call);
+
+    pgl_status (*upload)(pgl_call *call, void *to, const void *host, int64_t bytes);
+    pgl_status (*download)(pgl_call *call, void *host, const void *from, int64_t bytes);
+    pgl_status (*set_bytes)(pgl_call *call, void *to, int value, int64_t bytes);
+
+    /* ---- Elementwise ---- */
+
+    /* Copies between arrays of one shape and any alignment. `from` may be of any type. */
+    pgl_status (*repack)(pgl_call *call, const pgl_array *to, const pgl_array *from);
+    /* Converts too; a real `to` takes the real part. Without `order`, `to` may be `from`. */
+    pgl_status (*copy)(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options);
+    pgl_status (*fill)(pgl_call *call, pgl_matrix to, double value);
+    /* Overwrites the columns whose amplitude is not zero with pgl_noise times that amplitude. */
+    pgl_status (*fill_noise)(pgl_call *call, pgl_matrix to, const double *amplitudes,
+                             uint32_t seed);
+
+    /* ---- Reductions ---- */
+
+    /* The largest real or imaginary part of each matrix; infinity if it holds a NaN. */
+    pgl_status (*max_abs)(pgl_call *call, double *host, pgl_matrix a);
+    pgl_status (*column_norms)(pgl_call *call, double *host, pgl_matrix a);
+    /* The compensated sum of a stack of a wide type, as one matrix. */
+    pgl_status (*sum_stack)(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
+    /* Scales each column by the phase that makes its first largest entry real and positive, and
+       writes that phase to `phases`, a packed row of the wide type. */
+    pgl_status (*orient)(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+
+    /* ---- Products ---- */
+
+    pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
+    /* Optional kernels for few columns, which compute in double precision straight from any
+       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be a. g and x are wide. */
+    pgl_status (*narrow_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
+    pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
+
+    /* ---- Factorisations of finite, well-scaled, packed column-major stacks of a wide type ---- */
+
+    /* Ascending eigenvalues. With `vectors`, `a` is left holding the eigenvectors. */
+    pgl_status (*eigh)(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+    /* Overwrites a = c^H c with the upper triangular c, and sets `inverse` to its inverse. Both
+       are garbage for a matrix that is not positive definite, which gets a nonzero host flag. */
+    pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+    /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */
+    pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
+
+    /* ---- Whole small SVDs. Each `*_takes` may be NULL, for never. ---- */
+
+    bool (*jacobi_takes)(pgl_call *call, const pgl_small_svd *svd);
+    pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd);
+    /* Whether gesvd is faster for this matrix than the Gram route. */
+    bool (*gesvd_takes)(pgl_matrix a, bool vectors);
+
+    /* ---- Sparse ---- */
+
+    /* Safe on any content of the arrays. */
+    pgl_status (*csr_inspect)(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
+    /* to[i] = from[i] + shift. `to` may be `from`. */
+    pgl_status (*shift_indices)(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
+                                int64_t shift);
+    /* The canonical form of `from` or of its transpose, with duplicates summed in stored order.
+       `to` has the same types and room for as many entries; its `nnz` is set. */
+    pgl_status (*csr_reorder)(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
+    /* y = a x or a^T x, for packed, aligned, row-major x and y. Only a^T x may be declined. */
+    pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+                               pgl_matrix x);
+    /* work[i] = the number of scalar products in the first i rows of a b, for i = 0 to rows. */
+    pgl_status (*count_products)(pgl_call *call, int64_t *work, const pgl_csr *a, const pgl_csr *b);
+    /* Returns PGL_NO_MEMORY if the algorithm runs out of memory or of any other resource. */
+    pgl_status (*spgemm)(pgl_call *call, const pgl_spgemm *product);
+};
+
+static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from) {
+    const pgl_copy_options plain = {.factors = 0, .order = 0, .add = false};
+    return call->backend->copy(call, to, from, plain);
+}
+
+static inline pgl_status pgl_set_identity(pgl_call *call, pgl_matrix a) {
+    PGL_TRY(call->backend->fill(call, a, 0));
+    return call->backend->fill(call, pgl_diagonal(a), 1);
+}
+
+#endif

@@ -1,0 +1,35 @@
+#include "cuda/backend.h"
+
+#include "cuda/primitives.h"
+
+const pgl_backend pgl_cuda_backend = {
+    .panel_bytes = 256 * PGL_MIB,
+    .stack_bytes = 2048 * PGL_MIB,
+    .begin = pgl_cuda_begin,
+    .end = pgl_cuda_end,
+    .upload = pgl_cuda_upload,
+    .download = pgl_cuda_download,
+    .set_bytes = pgl_cuda_set_bytes,
+    .repack = pgl_cuda_repack,
+    .copy = pgl_cuda_copy,
+    .fill = pgl_cuda_fill,
+    .fill_noise = pgl_cuda_fill_noise,
+    .max_abs = pgl_cuda_max_abs,
+    .column_norms = pgl_cuda_column_norms,
+    .sum_stack = pgl_cuda_sum_stack,
+    .orient = pgl_cuda_orient,
+    .gemm = pgl_cuda_gemm,
+    .narrow_gram = pgl_cuda_narrow_gram,
+    .narrow_multiply = pgl_cuda_narrow_multiply,
+    .eigh = pgl_cuda_eigh,
+    .cholesky = pgl_cuda_cholesky,
+    .gesvd = pgl_cuda_gesvd,
+    .jacobi_takes = pgl_cuda_jacobi_takes,
+    .jacobi = pgl_cuda_jacobi,
+    .csr_inspect = pgl_cuda_csr_inspect,
+    .shift_indices = pgl_cuda_shift_indices,
+    .csr_reorder = pgl_cuda_csr_reorder,
+    .csr_multiply = pgl_cuda_csr_multiply,
+    .count_products = pgl_cuda_count_products,
+    .spgemm = pgl_cuda_spgemm,
+};

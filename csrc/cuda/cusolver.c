@@ -1,0 +1,239 @@
+/* Factorisations on cuSOLVER. Only its 64-bit interface is asked for workspace sizes. */
+#include <math.h>
+
+#include "cuda/handles.h"
+#include "cuda/primitives.h"
+
+/* Up to this size, a stack is quicker as a batch than one matrix after another. */
+#define LARGEST_BATCHED 512
+
+/* The batched routines have been seen to refuse very large batches. */
+#define MAX_BATCH 8192
+
+typedef struct {
+    size_t device_bytes, host_bytes;
+    void *device, *host;
+} workspace;
+
+static pgl_status allocate_workspace(pgl_call *call, cusolverStatus_t query, const char *routine,
+                                     pgl_matrix a, workspace *work) {
+    if (query == CUSOLVER_STATUS_INVALID_VALUE || work->host_bytes > INT64_MAX) {
+        return PGL_FAIL(call, PGL_OVERFLOW,
+                        "x needs cuSOLVER's %s on %d by %d, which is more than it can index; "
+                        "decompose a smaller matrix",
+                        routine, a.rows, a.cols);
+    }
+    PGL_TRY(pgl_check_cusolver(call, query, routine));
+    PGL_TRY(pgl_host_scratch(call, (int64_t)work->host_bytes, 1, (void *)&work->host));
+    return pgl_vendor_workspace(call, work->device_bytes, &work->device);
+}
+
+/* What a routine reports for a stack: the values of every matrix, and then each one's `info`. They
+   lie together so that one wait fetches both. */
+typedef struct {
+    double *values;
+    int *info;
+    int64_t value_count, count;
+} outcome;
+
+static int64_t bytes_of(outcome result) {
+    return (result.value_count * (int64_t)sizeof(double)) + (result.count * (int64_t)sizeof(int));
+}
+
+static pgl_status new_outcome(pgl_call *call, int64_t count, int64_t values_each, outcome *result) {
+    *result = (outcome){.value_count = count * values_each, .count = count};
+    PGL_TRY(pgl_scratch(call, bytes_of(*result), 1, (void *)&result->values));
+    result->info = (int *)(result->values + result->value_count);
+    return PGL_OK;
+}
+
+/* Without `failed`, any matrix with a positive `info` fails the whole call. */
+static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome result, double *values,
+                                int *failed) {
+    double *host = NULL;
+    PGL_TRY(pgl_host_scratch(call, bytes_of(result), 1, (void *)&host));
+    PGL_TRY(pgl_cuda_download(call, host, result.values, bytes_of(result)));
+    const int *info = (const int *)(host + result.value_count);
+    for (int64_t item = 0; item < result.count; item++) {
+        if (info[item] < 0) {
+            return PGL_FAIL(call, PGL_RUNTIME_ERROR, "cuSOLVER's %s refused its argument %d",
+                            routine, -info[item]);
+        }
+        if (failed) {
+            failed[item] = info[item] > 0;
+        } else if (info[item] > 0) {
+            return PGL_NO_CONVERGENCE;
+        }
+    }
+    for (int64_t i = 0; i < result.value_count; i++) {
+        if (!isfinite(host[i])) {
+            return PGL_NO_CONVERGENCE;
+        }
+        values[i] = host[i];
+    }
+    return PGL_OK;
+}
+
+static bool goes_as_batch(pgl_matrix a) {
+    return a.count > 1 && a.cols <= LARGEST_BATCHED;
+}
+
+static pgl_status eigh_of_one(pgl_call *call, pgl_solver solver, cusolverEigMode_t mode,
+                              pgl_matrix a, double *values, int *info) {
+    cudaDataType type = pgl_cuda_type(a.dtype);
+    workspace work = {0};
+    cusolverStatus_t status = cusolverDnXsyevd_bufferSize(
+        solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols, type, a.data, a.cols,
+        CUDA_R_64F, values, type, &work.device_bytes, &work.host_bytes);
+    PGL_TRY(allocate_workspace(call, status, "syevd", a, &work));
+    status = cusolverDnXsyevd(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols,
+                              type, a.data, a.cols, CUDA_R_64F, values, type, work.device,
+                              work.device_bytes, work.host, work.host_bytes, info);
+    return pgl_check_cusolver(call, status, "syevd");
+}
+
+static pgl_status eigh_of_batch(pgl_call *call, pgl_solver solver, cusolverEigMode_t mode,
+                                pgl_matrix a, double *values, int *info) {
+    cudaDataType type = pgl_cuda_type(a.dtype);
+    workspace work = {0};
+    cusolverStatus_t status = cusolverDnXsyevBatched_bufferSize(
+        solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols, type, a.data, a.cols,
+        CUDA_R_64F, values, type, &work.device_bytes, &work.host_bytes, a.count);
+    PGL_TRY(allocate_workspace(call, status, "syevBatched", a, &work));
+    /* It has been reported to read its workspace before writing it. */
+    PGL_TRY(pgl_cuda_set_bytes(call, work.device, 0, (int64_t)work.device_bytes));
+    status = cusolverDnXsyevBatched(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER,
+                                    a.cols, type, a.data, a.cols, CUDA_R_64F, values, type,
+                                    work.device, work.device_bytes, work.host, work.host_bytes,
+                                    info, a.count);
+    return pgl_check_cusolver(call, status, "syevBatched");
+}
+
+pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+    pgl_solver solver;
+    PGL_TRY(pgl_cusolver(call, &solver));
+    cusolverEigMode_t mode = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    int64_t most = goes_as_batch(a) ? MAX_BATCH : 1;
+    for (int64_t first = 0; first < a.count; first += most) {
+        pgl_mark mark = call->arena;
+        pgl_matrix part = pgl_items(a, first, pgl_min(most, a.count - first));
+        outcome result;
+        PGL_TRY(new_outcome(call, part.count, a.cols, &result));
+        PGL_TRY((goes_as_batch(a) ? eigh_of_batch : eigh_of_one)(call, solver, mode, part,
+                                                                 result.values, result.info));
+        PGL_TRY(fetch_outcome(call, "syevd", result, host + (first * a.cols), NULL));
+        pgl_release(call, mark);
+        PGL_TRY(pgl_poll(call));
+    }
+    return PGL_OK;
+}
+
+/* Both of these solve inverse * c = I, with `inverse` holding the identity at the start. */
+static pgl_status cholesky_of_one(pgl_call *call, pgl_solver solver, cublasHandle_t blas,
+                                  pgl_matrix a, pgl_matrix inverse, int *info) {
+    cudaDataType type = pgl_cuda_type(a.dtype);
+    int n = a.cols;
+    workspace work = {0};
+    cusolverStatus_t status =
+        cusolverDnXpotrf_bufferSize(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type,
+                                    a.data, n, type, &work.device_bytes, &work.host_bytes);
+    PGL_TRY(allocate_workspace(call, status, "potrf", a, &work));
+    status = cusolverDnXpotrf(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type, a.data,
+                              n, type, work.device, work.device_bytes, work.host, work.host_bytes,
+                              info);
+    PGL_TRY(pgl_check_cusolver(call, status, "potrf"));
+    const void *one = pgl_scalar(a.dtype, true);
+    void *c = a.data;
+    void *x = inverse.data;
+    cublasStatus_t solved = pgl_is_complex(a.dtype)
+                                ? cublasZtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER,
+                                              CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n)
+                                : cublasDtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER,
+                                              CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n);
+    return pgl_check_cublas(call, solved, "cuBLAS's trsm");
+}
+
+static pgl_status upload_addresses(pgl_call *call, pgl_matrix a, void **addresses) {
+    char **host = NULL;
+    int64_t bytes = a.count * (int64_t)sizeof *host;
+    PGL_TRY(pgl_host_scratch(call, bytes, 1, (void *)&host));
+    for (int64_t item = 0; item < a.count; item++) {
+        host[item] = pgl_items(a, item, 1).data;
+    }
+    PGL_TRY(pgl_scratch(call, bytes, 1, (void *)addresses));
+    return pgl_cuda_upload(call, *addresses, (const void *)host, bytes);
+}
+
+static pgl_status cholesky_of_batch(pgl_call *call, pgl_solver solver, cublasHandle_t blas,
+                                    pgl_matrix a, pgl_matrix inverse, int *info) {
+    void *c = NULL;
+    void *x = NULL;
+    PGL_TRY(upload_addresses(call, a, &c));
+    PGL_TRY(upload_addresses(call, inverse, &x));
+    int n = a.cols;
+    int count = (int)a.count;
+    bool is_complex = pgl_is_complex(a.dtype);
+    cusolverStatus_t status =
+        is_complex
+            ? cusolverDnZpotrfBatched(solver.handle, CUBLAS_FILL_MODE_UPPER, n, c, n, info, count)
+            : cusolverDnDpotrfBatched(solver.handle, CUBLAS_FILL_MODE_UPPER, n, c, n, info, count);
+    PGL_TRY(pgl_check_cusolver(call, status, "potrfBatched"));
+    const void *one = pgl_scalar(a.dtype, true);
+    cublasStatus_t solved =
+        is_complex ? cublasZtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                                        CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count)
+                   : cublasDtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                                        CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count);
+    return pgl_check_cublas(call, solved, "cuBLAS's trsmBatched");
+}
+
+pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
+    pgl_solver solver;
+    cublasHandle_t blas = NULL;
+    PGL_TRY(pgl_cusolver(call, &solver));
+    PGL_TRY(pgl_cublas(call, &blas));
+    PGL_TRY(pgl_set_identity(call, inverse));
+    int64_t most = goes_as_batch(a) ? MAX_BATCH : 1;
+    for (int64_t first = 0; first < a.count; first += most) {
+        pgl_mark mark = call->arena;
+        int64_t count = pgl_min(most, a.count - first);
+        outcome result;
+        PGL_TRY(new_outcome(call, count, 0, &result));
+        PGL_TRY((goes_as_batch(a) ? cholesky_of_batch : cholesky_of_one)(
+            call, solver, blas, pgl_items(a, first, count), pgl_items(inverse, first, count),
+            result.info));
+        PGL_TRY(fetch_outcome(call, "potrf", result, NULL, host_failed + first));
+        pgl_release(call, mark);
+    }
+    return pgl_cuda_keep_upper(call, a);
+}
+
+pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host) {
+    pgl_solver solver;
+    PGL_TRY(pgl_cusolver(call, &solver));
+    pgl_mark mark = call->arena;
+    cudaDataType type = pgl_cuda_type(a.dtype);
+    signed char job_u = u.data ? 'S' : 'N';
+    signed char job_vh = vh.data ? 'S' : 'N';
+    outcome result;
+    PGL_TRY(new_outcome(call, a.count, a.cols, &result));
+    workspace work = {0};
+    cusolverStatus_t status = cusolverDnXgesvd_bufferSize(
+        solver.handle, solver.params, job_u, job_vh, a.rows, a.cols, type, a.data, a.rows,
+        CUDA_R_64F, result.values, type, u.data, a.rows, type, vh.data, a.cols, type,
+        &work.device_bytes, &work.host_bytes);
+    PGL_TRY(allocate_workspace(call, status, "gesvd", a, &work));
+    for (int64_t item = 0; item < a.count; item++) {
+        status = cusolverDnXgesvd(solver.handle, solver.params, job_u, job_vh, a.rows, a.cols, type,
+                                  pgl_items(a, item, 1).data, a.rows, CUDA_R_64F,
+                                  result.values + (item * a.cols), type, pgl_items(u, item, 1).data,
+                                  a.rows, type, pgl_items(vh, item, 1).data, a.cols, type,
+                                  work.device, work.device_bytes, work.host, work.host_bytes,
+                                  result.info + item);
+        PGL_TRY(pgl_check_cusolver(call, status, "gesvd"));
+        PGL_TRY(pgl_poll(call));
+    }
+    PGL_TRY(fetch_outcome(call, "gesvd", result, host, NULL));
+    pgl_release(call, mark);
+    return PGL_OK;
+}

@@ -1,0 +1,148 @@
+/* A set of handles serves one call at a time, and then goes back to a pool for good: creating one
+   takes milliseconds. Handles own device memory, so the next call's stream first waits for the work
+   that the last one left queued. */
+#include "cuda/handles.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/arena.h"
+
+struct pgl_handles {
+    pgl_handles *next;
+    int device;
+    void *last_stream;
+    cudaEvent_t last_use;
+    cublasHandle_t blas;
+    pgl_solver solver;
+    cusparseHandle_t sparse;
+};
+
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static pgl_handles *pool;
+
+/* Prefers the set that this stream had last, which adds no dependency on another stream. */
+static pgl_handles *take_from_pool(const pgl_call *call) {
+    (void)pthread_mutex_lock(&pool_lock);
+    pgl_handles **best = NULL;
+    for (pgl_handles **link = &pool; *link != NULL; link = &(*link)->next) {
+        if ((*link)->device == call->device) {
+            best = link;
+            if ((*link)->last_stream == call->stream) {
+                break;
+            }
+        }
+    }
+    pgl_handles *handles = best ? *best : NULL;
+    if (handles) {
+        *best = handles->next;
+    }
+    (void)pthread_mutex_unlock(&pool_lock);
+    return handles;
+}
+
+static pgl_status hold_handles(pgl_call *call, pgl_handles **held) {
+    pgl_session *session = pgl_session_of(call);
+    *held = session->handles;
+    if (*held) {
+        return PGL_OK;
+    }
+    *held = session->handles = take_from_pool(call);
+    if (*held) {
+        return pgl_check_cuda(call, cudaStreamWaitEvent(pgl_stream(call), (*held)->last_use, 0),
+                              "order streams");
+    }
+    cudaEvent_t event = NULL;
+    PGL_TRY(pgl_check_cuda(call, cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
+                           "create an event"));
+    *held = session->handles = calloc(1, sizeof **held);
+    if (*held == NULL) {
+        (void)cudaEventDestroy(event);
+        return PGL_FAIL(call, PGL_NO_MEMORY, "the host is out of memory");
+    }
+    **held = (pgl_handles){.device = call->device, .last_use = event};
+    return PGL_OK;
+}
+
+void pgl_return_handles(pgl_call *call) {
+    pgl_handles *handles = pgl_session_of(call)->handles;
+    if (handles == NULL) {
+        return;
+    }
+    handles->last_stream = call->stream;
+    (void)cudaEventRecord(handles->last_use, pgl_stream(call));
+    (void)pthread_mutex_lock(&pool_lock);
+    handles->next = pool;
+    pool = handles;
+    (void)pthread_mutex_unlock(&pool_lock);
+}
+
+pgl_status pgl_cublas(pgl_call *call, cublasHandle_t *handle) {
+    pgl_handles *held = NULL;
+    PGL_TRY(hold_handles(call, &held));
+    if (held->blas == NULL) {
+        PGL_TRY(pgl_check_cublas(call, cublasCreate(handle), "cublasCreate"));
+        held->blas = *handle;
+    }
+    *handle = held->blas;
+    return pgl_check_cublas(call, cublasSetStream(*handle, pgl_stream(call)), "cublasSetStream");
+}
+
+pgl_status pgl_cusolver(pgl_call *call, pgl_solver *solver) {
+    pgl_handles *held = NULL;
+    PGL_TRY(hold_handles(call, &held));
+    if (held->solver.params == NULL) {
+        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreateParams(&solver->params), "CreateParams"));
+        held->solver.params = solver->params;
+    }
+    if (held->solver.handle == NULL) {
+        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreate(&solver->handle), "Create"));
+        held->solver.handle = solver->handle;
+    }
+    *solver = held->solver;
+    return pgl_check_cusolver(call, cusolverDnSetStream(solver->handle, pgl_stream(call)),
+                              "SetStream");
+}
+
+pgl_status pgl_cusparse(pgl_call *call, cusparseHandle_t *handle) {
+    pgl_handles *held = NULL;
+    PGL_TRY(hold_handles(call, &held));
+    if (held->sparse == NULL) {
+        PGL_TRY(pgl_check_cusparse(call, cusparseCreate(handle), "Create"));
+        held->sparse = *handle;
+    }
+    *handle = held->sparse;
+    return pgl_check_cusparse(call, cusparseSetStream(*handle, pgl_stream(call)), "SetStream");
+}
+
+pgl_status pgl_check_cublas(pgl_call *call, cublasStatus_t status, const char *routine) {
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        return PGL_OK;
+    }
+    return PGL_FAIL(call, status == CUBLAS_STATUS_ALLOC_FAILED ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
+                    "%s failed: %s", routine, cublasGetStatusString(status));
+}
+
+pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const char *routine) {
+    if (status == CUSOLVER_STATUS_SUCCESS) {
+        return PGL_OK;
+    }
+    return PGL_FAIL(call,
+                    status == CUSOLVER_STATUS_ALLOC_FAILED ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
+                    "cuSOLVER's %s failed with status %d", routine, (int)status);
+}
+
+pgl_status pgl_check_cusparse(pgl_call *call, cusparseStatus_t status, const char *routine) {
+    if (status == CUSPARSE_STATUS_SUCCESS) {
+        return PGL_OK;
+    }
+    bool short_of_room =
+        status == CUSPARSE_STATUS_ALLOC_FAILED || status == CUSPARSE_STATUS_INSUFFICIENT_RESOURCES;
+    return PGL_FAIL(call, short_of_room ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
+                    "cuSPARSE's %s failed: %s", routine, cusparseGetErrorString(status));
+}
+
+pgl_status pgl_vendor_workspace(pgl_call *call, size_t bytes, void **workspace) {
+    /* A negative size reads as a huge one, which the arena refuses like any other. */
+    return pgl_scratch(call, bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes, 1, (void *)workspace);
+}

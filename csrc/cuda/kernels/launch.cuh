@@ -1,0 +1,109 @@
+// Launching on the call's stream, and the place of a thread in its grid.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "core/element.h"
+
+extern "C" {
+#include "cuda/primitives.h"
+}
+
+namespace pgl {
+
+constexpr int warp_size = 32;
+constexpr unsigned all_lanes = 0xffffffffU;
+constexpr int block_threads = 256;
+
+struct Grid {
+    int64_t blocks;
+    int threads = block_threads;
+    int64_t shared_bytes = 0;
+};
+
+// A grid for a loop of `threads` iterations that strides by thread_count().
+inline Grid strided_grid(const pgl_call *call, int64_t threads) {
+    const int64_t enough = int64_t{64} * pgl_session_of(call)->multiprocessors;
+    return {pgl_min(pgl_ceil_div(threads, block_threads), enough)};
+}
+
+template <typename... Parameters, typename... Arguments>
+pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+    if (grid.blocks == 0) {
+        return PGL_OK;
+    }
+    if (grid.blocks > INT32_MAX) {
+        return PGL_FAIL(call, PGL_OVERFLOW, "the stack is too long for one launch; split it");
+    }
+    // Always the device's most, so that calls from other threads cannot lower it under us.
+    if (grid.shared_bytes > 48 * PGL_KIB) {
+        PGL_TRY(pgl_check_cuda(call,
+                               cudaFuncSetAttribute(kernel,
+                                                    cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                    pgl_session_of(call)->shared_bytes),
+                               "reserve shared memory"));
+    }
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    config.blockDim = dim3(grid.threads);
+    config.dynamicSmemBytes = grid.shared_bytes;
+    config.stream = pgl_stream(call);
+    return pgl_check_cuda(call, cudaLaunchKernelEx(&config, kernel, arguments...),
+                          "launch a kernel");
+}
+
+template <typename T>
+pgl_status scratch(pgl_call *call, int64_t count, T *&pointer) {
+    return pgl_scratch(call, count, sizeof(T), static_cast<void *>(&pointer));
+}
+
+__device__ inline char *dynamic_shared() {
+    extern __shared__ __align__(16) char shared[];
+    return shared;
+}
+
+__device__ inline int thread_in_block() {
+    return static_cast<int>(threadIdx.x);
+}
+
+__device__ inline int lane_index() {
+    return thread_in_block() % warp_size;
+}
+
+__device__ inline int64_t thread_index() {
+    return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+}
+
+__device__ inline int64_t thread_count() {
+    return int64_t{gridDim.x} * blockDim.x;
+}
+
+// Returns the remainder and leaves the quotient in `value`. 64-bit division is several times slower.
+__device__ inline int take_remainder(int64_t &value, int divisor) {
+    const int64_t quotient = value <= UINT32_MAX
+                                 ? static_cast<uint32_t>(value) / static_cast<uint32_t>(divisor)
+                                 : value / divisor;
+    const int remainder = static_cast<int>(value - (quotient * divisor));
+    value = quotient;
+    return remainder;
+}
+
+__host__ __device__ constexpr int power_of_two_from(int least) {
+    int power = 1;
+    while (power < least) {
+        power *= 2;
+    }
+    return power;
+}
+
+template <typename T>
+__host__ __device__ constexpr T lesser(T a, T b) {
+    return a < b ? a : b;
+}
+
+template <typename T>
+__host__ __device__ constexpr T greater(T a, T b) {
+    return a > b ? a : b;
+}
+
+} // namespace pgl

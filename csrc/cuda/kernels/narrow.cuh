@@ -1,0 +1,103 @@
+// What the kernels for matrices of few columns share.
+//
+// They work on the float64 tensor cores, and load the fragments for them straight from the caller's
+// array, in its type and layout. A complex matrix counts as a real one with twice the columns.
+#pragma once
+
+#include "cuda/kernels/scalar.cuh"
+
+namespace pgl {
+
+constexpr int narrow_warps = 4;
+constexpr int narrow_threads = narrow_warps * warp_size;
+constexpr int tile_width = 8;
+constexpr int most_tiles = 8;
+
+// In a fragment, a lane holds the element at (its quad, its place in the quad).
+__device__ inline int quad() {
+    return lane_index() / 4;
+}
+
+__device__ inline int place_in_quad() {
+    return lane_index() % 4;
+}
+
+// c += a b for a of 16 x 4 and b of 4 x 8. A lane gives a[quad][place], a[quad + 8][place] and
+// b[place][quad]; it holds columns 2 place and 2 place + 1 of rows quad and quad + 8 of c.
+__device__ inline void multiply_tile(double (&c)[4], double a_top, double a_bottom, double b) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, "
+                 "{%6}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a_top), "d"(a_bottom), "d"(b));
+#elif __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, "
+                     "{%0, %1};"
+                     : "+d"(c[2 * half]), "+d"(c[(2 * half) + 1])
+                     : "d"(half == 0 ? a_top : a_bottom), "d"(b));
+    }
+#else
+#pragma unroll 1
+    for (int k = 0; k < 4; k++) {
+        const double top = __shfl_sync(all_lanes, a_top, (4 * quad()) + k);
+        const double bottom = __shfl_sync(all_lanes, a_bottom, (4 * quad()) + k);
+        const double left = __shfl_sync(all_lanes, b, (8 * place_in_quad()) + k);
+        const double right = __shfl_sync(all_lanes, b, (8 * place_in_quad()) + 4 + k);
+        c[0] = fma(top, left, c[0]);
+        c[1] = fma(top, right, c[1]);
+        c[2] = fma(bottom, left, c[2]);
+        c[3] = fma(bottom, right, c[3]);
+    }
+#endif
+}
+
+inline int64_t real_width(const pgl_matrix &a) {
+    return int64_t{a.cols} * (pgl_is_complex(a.dtype) ? 2 : 1);
+}
+
+template <typename R>
+struct RealColumns {
+    R *data;
+    int64_t step, row_stride, col_stride;
+    int rows, width;
+    int split; // 1 if a column is split into a real and an imaginary one, else 0.
+
+    explicit RealColumns(const pgl_matrix &a)
+        : data(reinterpret_cast<R *>(a.data)), step(a.step), row_stride(a.row_stride),
+          col_stride(a.col_stride), rows(a.rows), width(static_cast<int>(real_width(a))),
+          split(pgl_is_complex(a.dtype) ? 1 : 0) {
+        step *= 1 + split;
+        row_stride *= 1 + split;
+        col_stride *= 1 + split;
+    }
+
+    // Additive: offset(even + col) = offset(even) + offset(col).
+    __device__ int64_t offset(int col) const {
+        return ((col >> split) * col_stride) + (col & split);
+    }
+};
+
+// Calls function(R, tiles) with the real type of `dtype`, and an even number of tiles that covers
+// `width`. Returns PGL_DECLINED if none does.
+template <typename Function>
+pgl_status with_tiles(pgl_dtype dtype, int64_t width, Function function) {
+    auto by_width = [&](auto zero) {
+        switch (pgl_ceil_div(width, 2 * tile_width)) {
+        case 1:
+            return function(zero, std::integral_constant<int, 2>{});
+        case 2:
+            return function(zero, std::integral_constant<int, 4>{});
+        case 3:
+            return function(zero, std::integral_constant<int, 6>{});
+        case 4:
+            return function(zero, std::integral_constant<int, most_tiles>{});
+        default:
+            return PGL_DECLINED;
+        }
+    };
+    return pgl_is_single(dtype) ? by_width(float{}) : by_width(double{});
+}
+
+} // namespace pgl

@@ -1,0 +1,167 @@
+// g = a^H a in one pass over a matrix of few columns.
+//
+// For a^T a, the left and right fragments of four rows are the same registers, so a warp loads each
+// element once and keeps the upper half of g in its accumulators. Sums have three levels (registers,
+// shared memory, compensated over blocks), so their error does not grow with the rows.
+#include "cuda/kernels/narrow.cuh"
+
+namespace pgl {
+namespace {
+
+// Rows that a block sums in registers, and the most that it sums in all.
+constexpr int slab_rows = 256 * narrow_warps;
+constexpr int64_t most_block_rows = 64 * slab_rows;
+
+// Groups of four rows that a warp loads at once.
+template <typename R, int Tiles>
+constexpr int groups = lesser(8, 128 / power_of_two_from(Tiles * static_cast<int>(sizeof(R))));
+
+template <int Tiles>
+constexpr int resident_blocks = Tiles == 2 ? 6 : 16 / power_of_two_from(Tiles);
+
+template <typename R, int Tiles>
+__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], const RealColumns<R> &a,
+                         const R *lane_column, int64_t first, int64_t end) {
+    R loaded[groups<R, Tiles>][Tiles];
+#pragma unroll
+    for (int group = 0; group < groups<R, Tiles>; group++) {
+        const int64_t row = first + (4 * group) + place_in_quad();
+#pragma unroll
+        for (int tile = 0; tile < Tiles; tile++) {
+            const bool inside = row < end && (tile * tile_width) + quad() < a.width;
+            loaded[group][tile] =
+                inside ? lane_column[(row * a.row_stride) + a.offset(tile * tile_width)] : R{0};
+        }
+    }
+#pragma unroll
+    for (int group = 0; group < groups<R, Tiles>; group++) {
+#pragma unroll
+        for (int pair = 0; pair < Tiles / 2; pair++) {
+#pragma unroll
+            for (int tile = 2 * pair; tile < Tiles; tile++) {
+                multiply_tile(sums[pair][tile], loaded[group][2 * pair],
+                              loaded[group][(2 * pair) + 1], loaded[group][tile]);
+            }
+        }
+    }
+}
+
+template <int Tiles>
+__device__ void add_to_total(double *total, const double (&sums)[Tiles / 2][Tiles][4]) {
+#pragma unroll
+    for (int pair = 0; pair < Tiles / 2; pair++) {
+#pragma unroll
+        for (int tile = 2 * pair; tile < Tiles; tile++) {
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const int row = (((2 * pair) + (i / 2)) * tile_width) + quad();
+                const int col = (tile * tile_width) + (2 * place_in_quad()) + (i % 2);
+                total[(row * ((Tiles * tile_width) + 1)) + col] += sums[pair][tile][i];
+            }
+        }
+    }
+}
+
+// Each block writes the real Gram matrix of its rows, of which only the upper half is right.
+template <typename R, int Tiles>
+__global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
+    partial_gram_kernel(double *partials, RealColumns<R> a, int shares, int64_t block_rows) {
+    constexpr int pitch = (Tiles * tile_width) + 1;
+    constexpr int warp_rows = 4 * groups<R, Tiles>;
+    __shared__ double total[Tiles * tile_width * pitch];
+    for (int i = thread_in_block(); i < Tiles * tile_width * pitch; i += narrow_threads) {
+        total[i] = 0;
+    }
+    __syncthreads();
+
+    int64_t item = blockIdx.x;
+    const int64_t first = take_remainder(item, shares) * block_rows;
+    const int64_t end = lesser(first + block_rows, int64_t{a.rows});
+    const int warp = thread_in_block() / warp_size;
+    const R *lane_column = a.data + (item * a.step) + a.offset(quad());
+    for (int64_t slab = first; slab < end; slab += slab_rows) {
+        double sums[Tiles / 2][Tiles][4] = {};
+        const int64_t slab_end = lesser(slab + slab_rows, end);
+        for (int64_t row = slab + (warp * warp_rows); row < slab_end;
+             row += narrow_warps * warp_rows) {
+            add_rows(sums, a, lane_column, row, slab_end);
+        }
+        for (int turn = 0; turn < narrow_warps; turn++) {
+            if (turn == warp) {
+                add_to_total<Tiles>(total, sums);
+            }
+            __syncthreads();
+        }
+    }
+    double *partial = partials + (int64_t{blockIdx.x} * a.width * a.width);
+    for (int i = thread_in_block(); i < a.width * a.width; i += narrow_threads) {
+        partial[i] = total[((i / a.width) * pitch) + (i % a.width)];
+    }
+}
+
+// `lanes` lanes sum the blocks' results for one element of g.
+template <typename T>
+__global__ void finish_gram_kernel(Matrix<T> g, const double *partials, int shares, int lanes) {
+    const int width = is_complex<T> ? 2 * g.cols : g.cols;
+    const int64_t task = thread_index() / lanes;
+    const int64_t tasks = g.count * g.cols * g.cols;
+    int64_t item = lesser(task, tasks - 1);
+    const int col = take_remainder(item, g.cols);
+    const int row = take_remainder(item, g.cols);
+    auto sum_of = [&](int i, int j) {
+        const double *first =
+            partials + (item * shares * width * width) + (lesser(i, j) * width) + greater(i, j);
+        double sum = 0;
+        double lost = 0;
+#pragma unroll 4
+        for (int share = lane_index() % lanes; share < shares; share += lanes) {
+            pgl_add_compensated(&sum, &lost, first[int64_t{share} * width * width]);
+        }
+        return sum_over(lanes, sum + lost);
+    };
+    T value;
+    if constexpr (is_complex<T>) {
+        value = {sum_of(2 * row, 2 * col) + sum_of((2 * row) + 1, (2 * col) + 1),
+                 sum_of(2 * row, (2 * col) + 1) - sum_of((2 * row) + 1, 2 * col)};
+    } else {
+        value = sum_of(row, col);
+    }
+    if (task < tasks && lane_index() % lanes == 0) {
+        g.set(item, row, col, value);
+    }
+}
+
+template <typename R, int Tiles>
+pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
+    const RealColumns<R> columns(a);
+    const int64_t partial_size = int64_t{columns.width} * columns.width;
+    const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
+    const int64_t affordable = pgl_scratch_room(call) / 2 / (partial_size * int64_t{sizeof(double)});
+    const int64_t wanted = pgl_max(pgl_min(resident, affordable) / a.count, 1);
+    constexpr int64_t step = narrow_warps * 4 * groups<R, Tiles>;
+    const int64_t block_rows =
+        pgl_min(pgl_ceil_div(pgl_max(pgl_ceil_div(a.rows, wanted), 256), step) * step, most_block_rows);
+    const int shares = static_cast<int>(pgl_ceil_div(a.rows, block_rows));
+
+    double *partials = nullptr;
+    PGL_TRY(scratch(call, a.count * shares * partial_size, partials));
+    PGL_TRY(launch(call, partial_gram_kernel<R, Tiles>, {a.count * shares, narrow_threads}, partials,
+                   columns, shares, block_rows));
+    const int lanes = lesser(warp_size, power_of_two_from(static_cast<int>(pgl_ceil_div(shares, 4))));
+    const Grid grid{pgl_ceil_div(pgl_elements(g) * lanes, block_threads)};
+    return with_type(g.dtype, [&](auto zero) {
+        using T = Wide<decltype(zero)>;
+        return launch(call, finish_gram_kernel<T>, grid, Matrix<T>(g), partials, shares, lanes);
+    });
+}
+
+} // namespace
+} // namespace pgl
+
+using namespace pgl;
+
+pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
+    return with_tiles(a.dtype, real_width(a), [&](auto zero, auto tiles) {
+        return launch_gram<decltype(zero), decltype(tiles)::value>(call, g, a);
+    });
+}

@@ -1,0 +1,128 @@
+// c = a x in one pass over a matrix of few columns.
+//
+// x waits in shared memory, in fragment order. A warp loads 16 whole rows of a before it stores
+// any of c, so c may be a.
+#include "cuda/kernels/narrow.cuh"
+
+namespace pgl {
+namespace {
+
+constexpr int warp_rows = 16;
+constexpr int block_rows = narrow_warps * warp_rows;
+
+template <int Tiles>
+constexpr int resident_blocks = Tiles == 2 ? 8 : 12 / (Tiles / 2);
+
+// The real matrix that multiplies rows of interleaved real and imaginary parts as x does.
+struct RealFactor {
+    pgl_matrix x;
+    bool conjugate_input, conjugate_output;
+
+    __device__ double at(int64_t item, int row, int col) const {
+        if (x.dtype == PGL_F64) {
+            return row < x.rows && col < x.cols ? Matrix<double>(x).get(item, row, col) : 0;
+        }
+        if (row / 2 >= x.rows || col / 2 >= x.cols) {
+            return 0;
+        }
+        const Complex<double> z = Matrix<Complex<double>>(x).get(item, row / 2, col / 2);
+        const bool from_imaginary = row % 2 == 1;
+        const bool to_imaginary = col % 2 == 1;
+        const double crossed = to_imaginary ? z.im : -z.im;
+        const double value = from_imaginary == to_imaginary ? z.re : crossed;
+        return (from_imaginary && conjugate_input) != (to_imaginary && conjugate_output) ? -value
+                                                                                         : value;
+    }
+};
+
+// With `paired`, an even column and the next are one aligned run, and fill sectors in one store.
+template <typename R>
+__device__ void store_pair(const RealColumns<R> &c, bool paired, R *row, int col, double first,
+                           double second) {
+    if (paired && col + 1 < c.width) {
+        *reinterpret_cast<Complex<R> *>(row + c.offset(col)) = make<Complex<R>>(first, second);
+        return;
+    }
+    if (col < c.width) {
+        row[c.offset(col)] = static_cast<R>(first);
+    }
+    if (col + 1 < c.width) {
+        row[c.offset(col + 1)] = static_cast<R>(second);
+    }
+}
+
+template <typename R, int Tiles>
+__global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
+    multiply_kernel(RealColumns<R> c, RealColumns<R> a, RealFactor x, int shares, bool paired) {
+    constexpr int depth = 2 * Tiles;
+    __shared__ double fragments[depth][Tiles][warp_size];
+    int64_t item = blockIdx.x;
+    const int share = take_remainder(item, shares);
+    const int warp = thread_in_block() / warp_size;
+    for (int index = warp; index < depth * Tiles; index += narrow_warps) {
+        const int k = index / Tiles;
+        const int tile = index % Tiles;
+        fragments[k][tile][lane_index()] =
+            x.at(item, (4 * k) + place_in_quad(), (tile * tile_width) + quad());
+    }
+    __syncthreads();
+
+    const R *source = a.data + (item * a.step) + a.offset(place_in_quad());
+    for (int64_t first = (int64_t{share} * block_rows) + (warp * warp_rows); first < a.rows;
+         first += int64_t{shares} * block_rows) {
+        const int64_t rows[2] = {first + quad(), first + quad() + 8};
+        double loaded[depth][2];
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+#pragma unroll
+            for (int k = 0; k < depth; k++) {
+                const bool inside = rows[half] < a.rows && (4 * k) + place_in_quad() < a.width;
+                loaded[k][half] = inside ? source[(rows[half] * a.row_stride) + a.offset(4 * k)] : R{0};
+            }
+        }
+        __syncwarp();
+#pragma unroll 2
+        for (int tile = 0; tile < Tiles; tile++) {
+            double sums[4] = {};
+#pragma unroll
+            for (int k = 0; k < depth; k++) {
+                multiply_tile(sums, loaded[k][0], loaded[k][1], fragments[k][tile][lane_index()]);
+            }
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                if (rows[half] < c.rows) {
+                    store_pair(c, paired, c.data + (item * c.step) + (rows[half] * c.row_stride),
+                               (tile * tile_width) + (2 * place_in_quad()), sums[2 * half],
+                               sums[(2 * half) + 1]);
+                }
+            }
+        }
+    }
+}
+
+template <typename R, int Tiles>
+pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
+    const RealColumns<R> target(c);
+    const bool paired = target.split == 1 ||
+                        (c.col_stride == 1 && c.row_stride % 2 == 0 && c.step % 2 == 0 &&
+                         reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
+    const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
+    const int shares =
+        static_cast<int>(pgl_min(pgl_ceil_div(a.rows, block_rows), pgl_max(resident / a.count, 1)));
+    return launch(call, multiply_kernel<R, Tiles>, {a.count * shares, narrow_threads}, target,
+                  RealColumns<R>(a), RealFactor{x, a.conj, c.conj}, shares, paired);
+}
+
+} // namespace
+} // namespace pgl
+
+using namespace pgl;
+
+pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
+    if (a.dtype != c.dtype) {
+        return PGL_DECLINED;
+    }
+    return with_tiles(a.dtype, pgl_max(real_width(a), real_width(c)), [&](auto zero, auto tiles) {
+        return launch_multiply<decltype(zero), decltype(tiles)::value>(call, c, a, x);
+    });
+}

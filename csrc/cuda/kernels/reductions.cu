@@ -1,0 +1,201 @@
+// Reductions over matrices and columns. Each gives the same bits on every run.
+#include "cuda/kernels/pivot.cuh"
+
+namespace pgl {
+namespace {
+
+__device__ int64_t warp_index() {
+    return thread_index() / warp_size;
+}
+
+__device__ int64_t warp_count() {
+    return thread_count() / warp_size;
+}
+
+// How many warps share each of `jobs` jobs of this many elements, so as to fill the device.
+int warps_per_job(const pgl_call *call, int64_t jobs, int64_t elements) {
+    const int64_t wanted = pgl_ceil_div(int64_t{32} * pgl_session_of(call)->multiprocessors, jobs);
+    return static_cast<int>(pgl_min(wanted, pgl_ceil_div(elements, 1024)));
+}
+
+// The bits of non-negative doubles order as integers do.
+template <typename T>
+__global__ void max_abs_kernel(unsigned long long *largest, Matrix<T> a, int shares) {
+    const int64_t size = int64_t{a.rows} * a.cols;
+    for (int64_t task = warp_index(); task < a.count * shares; task += warp_count()) {
+        int64_t item = task;
+        const int share = take_remainder(item, shares);
+        Real<T> found = 0;
+#pragma unroll 4
+        for (int64_t index = (share * warp_size) + lane_index(); index < size;
+             index += int64_t{shares} * warp_size) {
+            int64_t col = index;
+            const int row = take_remainder(col, a.rows);
+            found = greater(found, largest_part(a.get(item, row, col)));
+        }
+        found = max_over(warp_size, found);
+        if (lane_index() == 0) {
+            atomicMax(largest + item, static_cast<unsigned long long>(__double_as_longlong(found)));
+        }
+    }
+}
+
+template <typename T>
+__global__ void column_norms_kernel(double *norms, Matrix<T> a) {
+    for (int64_t task = warp_index(); task < a.count * a.cols; task += warp_count()) {
+        int64_t item = task;
+        const int col = take_remainder(item, a.cols);
+        double sum = 0;
+        for (int64_t row = lane_index(); row < a.rows; row += warp_size) {
+            sum += abs2(convert<Wide<T>>(a.get(item, row, col)));
+        }
+        sum = sum_over(warp_size, sum);
+        if (lane_index() == 0) {
+            norms[task] = sqrt(sum);
+        }
+    }
+}
+
+template <typename T>
+__global__ void sum_stack_kernel(Matrix<T> to, Matrix<T> parts, bool add) {
+    for (int64_t index = thread_index(); index < int64_t{to.rows} * to.cols;
+         index += thread_count()) {
+        int64_t col = index;
+        const int row = take_remainder(col, to.rows);
+        const T start = add ? to.get(0, row, col) : T{};
+        pgl_number sum{real(start), imag(start)};
+        pgl_number lost{0, 0};
+#pragma unroll 8
+        for (int64_t item = 0; item < parts.count; item++) {
+            const T term = parts.get(item, row, col);
+            pgl_add_compensated(&sum.re, &lost.re, real(term));
+            pgl_add_compensated(&sum.im, &lost.im, imag(term));
+        }
+        to.set(0, row, col, make<T>(sum.re + lost.re, sum.im + lost.im));
+    }
+}
+
+// One warp's share of a column: every `shares`th run of a warp's width.
+struct ColumnShare {
+    int64_t column, item;
+    int col, share;
+
+    __device__ ColumnShare(int64_t task, int cols, int shares)
+        : column(task), item(0), col(0), share(take_remainder(column, shares)) {
+        item = column;
+        col = take_remainder(item, cols);
+    }
+
+    __device__ int64_t first_row() const {
+        return (int64_t{share} * warp_size) + lane_index();
+    }
+};
+
+template <typename T>
+__device__ pgl_pivot search(const Matrix<T> &a, const ColumnShare &at, int shares) {
+    pgl_pivot pivot = pgl_no_pivot();
+#pragma unroll 4
+    for (int64_t row = at.first_row(); row < a.rows; row += int64_t{shares} * warp_size) {
+        pivot = with_entry(pivot, a.get(at.item, row, at.col), static_cast<int>(row));
+    }
+    return best_pivot_over<T>(warp_size, pivot);
+}
+
+template <typename T>
+__global__ void find_pivots_kernel(pgl_pivot *pivots, Matrix<T> a, int shares) {
+    for (int64_t task = warp_index(); task < a.count * a.cols * shares; task += warp_count()) {
+        const pgl_pivot pivot = search(a, ColumnShare(task, a.cols, shares), shares);
+        if (lane_index() == 0) {
+            pivots[task] = pivot;
+        }
+    }
+}
+
+// Without `pivots`, a warp has its column to itself and searches it first.
+template <typename T>
+__global__ void orient_kernel(Matrix<Wide<T>> phases, Matrix<T> a, const pgl_pivot *pivots,
+                              int shares) {
+    for (int64_t task = warp_index(); task < a.count * a.cols * shares; task += warp_count()) {
+        const ColumnShare at(task, a.cols, shares);
+        pgl_pivot pivot = pgl_no_pivot();
+        if (pivots) {
+            for (int share = lane_index(); share < shares; share += warp_size) {
+                pivot = pgl_better_pivot(pivot, pivots[(at.column * shares) + share]);
+            }
+            pivot = best_pivot_over<T>(warp_size, pivot);
+        } else {
+            pivot = search(a, at, shares);
+        }
+        const Wide<T> phase = phase_of<T>(pivot);
+        if (at.first_row() == 0) {
+            phases.set(at.item, 0, at.col, phase);
+        }
+        if (!is_complex<T> && real(phase) > 0) {
+            continue;
+        }
+        for (int64_t row = at.first_row(); row < a.rows; row += int64_t{shares} * warp_size) {
+            a.set(at.item, row, at.col,
+                  turned(a.get(at.item, row, at.col), phase, pivot, row == pivot.row));
+        }
+    }
+}
+
+} // namespace
+} // namespace pgl
+
+using namespace pgl;
+
+pgl_status pgl_cuda_max_abs(pgl_call *call, double *host, pgl_matrix a) {
+    a = pgl_order_of(a) == PGL_ROW_MAJOR ? pgl_transpose(a) : a;
+    const int shares = warps_per_job(call, a.count, int64_t{a.rows} * a.cols);
+    const int64_t bytes = a.count * int64_t{sizeof *host};
+    unsigned long long *largest = nullptr;
+    PGL_TRY(scratch(call, a.count, largest));
+    PGL_TRY(pgl_cuda_set_bytes(call, largest, 0, bytes));
+    PGL_TRY(with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, max_abs_kernel<T>, strided_grid(call, a.count * shares * warp_size),
+                      largest, Matrix<T>(a), shares);
+    }));
+    return pgl_cuda_download(call, host, largest, bytes);
+}
+
+pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a) {
+    const int64_t columns = a.count * a.cols;
+    double *norms = nullptr;
+    PGL_TRY(scratch(call, columns, norms));
+    PGL_TRY(with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, column_norms_kernel<T>, strided_grid(call, columns * warp_size), norms,
+                      Matrix<T>(a));
+    }));
+    return pgl_cuda_download(call, host, norms, columns * int64_t{sizeof *host});
+}
+
+pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add) {
+    if (pgl_order_of(to) == PGL_ROW_MAJOR) {
+        to = pgl_transpose(to);
+        parts = pgl_transpose(parts);
+    }
+    return with_type(to.dtype, [&](auto zero) {
+        using T = Wide<decltype(zero)>;
+        return launch(call, sum_stack_kernel<T>, strided_grid(call, pgl_elements(to)), Matrix<T>(to),
+                      Matrix<T>(parts), add);
+    });
+}
+
+pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a) {
+    const int64_t columns = a.count * a.cols;
+    const int shares = warps_per_job(call, columns, a.rows);
+    const Grid grid = strided_grid(call, columns * shares * warp_size);
+    return with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        pgl_pivot *pivots = nullptr;
+        if (shares > 1) {
+            PGL_TRY(scratch(call, columns * shares, pivots));
+            PGL_TRY(launch(call, find_pivots_kernel<T>, grid, pivots, Matrix<T>(a), shares));
+        }
+        return launch(call, orient_kernel<T>, grid, Matrix<Wide<T>>(phases), Matrix<T>(a), pivots,
+                      shares);
+    });
+}

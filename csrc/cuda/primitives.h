@@ -1,0 +1,53 @@
+/* CUDA's implementations of the entries of pgl_backend, which describes them. The kernels include
+   this header, and with it every C declaration that they need, inside extern "C". */
+#ifndef PGL_CUDA_PRIMITIVES_H
+#define PGL_CUDA_PRIMITIVES_H
+
+#include "core/arena.h"
+#include "cuda/session.h"
+
+/* ---- On vendor libraries ---- */
+
+pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
+pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
+pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+                                 pgl_matrix x);
+pgl_status pgl_cuda_spgemm(pgl_call *call, const pgl_spgemm *product);
+
+/* ---- On our kernels ---- */
+
+pgl_status pgl_cuda_repack(pgl_call *call, const pgl_array *to, const pgl_array *from);
+pgl_status pgl_cuda_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options);
+pgl_status pgl_cuda_fill(pgl_call *call, pgl_matrix to, double value);
+pgl_status pgl_cuda_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,
+                               uint32_t seed);
+
+pgl_status pgl_cuda_max_abs(pgl_call *call, double *host, pgl_matrix a);
+pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a);
+pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
+pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+
+pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
+pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
+
+bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
+pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd);
+
+pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
+pgl_status pgl_cuda_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
+                                  int64_t shift);
+pgl_status pgl_cuda_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
+pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
+                                   const pgl_csr *b);
+
+/* ---- Kernels that the wrappers above use ---- */
+
+/* Zeroes what is below the diagonal. */
+pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a);
+
+/* y = a x, as csr_multiply has it, for any order of entries and with the same bits on every run. */
+pgl_status pgl_cuda_gather_product(pgl_call *call, pgl_matrix y, const pgl_csr *a, pgl_matrix x);
+
+#endif

@@ -1,0 +1,19 @@
+/* The two products with a tall matrix, for any type, layout and size, in bounded scratch. */
+#ifndef PGL_DENSE_PRODUCTS_H
+#define PGL_DENSE_PRODUCTS_H
+
+#include "core/matrix.h"
+
+/* A new g = a^H a, summed in double precision, in whichever layout is cheapest. */
+pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
+
+typedef enum {
+    PGL_IN_DOUBLE,       /* Compute in double precision, then round. */
+    PGL_IN_OWN_PRECISION /* The precision of c is enough. */
+} pgl_precision;
+
+/* c = a x, for a small x of the wide type. c may be a. */
+pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x,
+                        pgl_precision precision);
+
+#endif

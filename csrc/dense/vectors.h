@@ -1,0 +1,26 @@
+/* Moves the few numbers that decisions rest on (norms, diagonals, scales) to and from the host.
+   A host vector holds one row after another, a row for each matrix of the stack. */
+#ifndef PGL_DENSE_VECTORS_H
+#define PGL_DENSE_VECTORS_H
+
+#include "core/matrix.h"
+
+/* A zeroed host vector with a number for each column of each matrix. */
+pgl_status pgl_new_column_values(pgl_call *call, pgl_matrix a, double **host);
+
+/* Reads the real parts of a stack of single rows. */
+pgl_status pgl_fetch_row(pgl_call *call, double *host, pgl_matrix row);
+
+/* Writes, or adds to, a stack of single rows. */
+pgl_status pgl_store_row(pgl_call *call, pgl_matrix row, const double *host, bool add);
+
+/* to = from diag(host). `to` may be `from`. */
+pgl_status pgl_scale_columns(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host);
+
+/* to = diag(host) from. `to` may be `from`. */
+pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host);
+
+/* Scales each matrix by its own number. `to` may be `from`. */
+pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host);
+
+#endif

@@ -1,0 +1,58 @@
+#include <string.h>
+
+#include "host/host.h"
+#include "host/primitives.h"
+
+static pgl_status begin(pgl_call *call) {
+    return PGL_OK;
+}
+
+static void end(pgl_call *call) {}
+
+static pgl_status move_bytes(pgl_call *call, void *to, const void *from, int64_t bytes) {
+    memcpy(to, from, (size_t)bytes);
+    return PGL_OK;
+}
+
+static pgl_status set_bytes(pgl_call *call, void *to, int value, int64_t bytes) {
+    memset(to, value, (size_t)bytes);
+    return PGL_OK;
+}
+
+/* Without vectors gesvd is quick at any size, while the Gram route needs them to repair double
+   precision. For tall matrices the Gram route wins all the same. */
+static bool gesvd_takes(pgl_matrix a, bool vectors) {
+    if (!vectors && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
+        return true;
+    }
+    return a.cols <= 12 && a.rows <= 4 * a.cols;
+}
+
+const pgl_backend pgl_host_backend = {
+    .panel_bytes = 8 * PGL_MIB,
+    .stack_bytes = 4 * PGL_MIB,
+    .begin = begin,
+    .end = end,
+    .upload = move_bytes,
+    .download = move_bytes,
+    .set_bytes = set_bytes,
+    .repack = pgl_host_repack,
+    .copy = pgl_host_copy,
+    .fill = pgl_host_fill,
+    .fill_noise = pgl_host_fill_noise,
+    .max_abs = pgl_host_max_abs,
+    .column_norms = pgl_host_column_norms,
+    .sum_stack = pgl_host_sum_stack,
+    .orient = pgl_host_orient,
+    .gemm = pgl_host_gemm,
+    .eigh = pgl_host_eigh,
+    .cholesky = pgl_host_cholesky,
+    .gesvd = pgl_host_gesvd,
+    .gesvd_takes = gesvd_takes,
+    .csr_inspect = pgl_host_csr_inspect,
+    .shift_indices = pgl_host_shift_indices,
+    .csr_reorder = pgl_host_csr_reorder,
+    .csr_multiply = pgl_host_csr_multiply,
+    .count_products = pgl_host_count_products,
+    .spgemm = pgl_host_spgemm,
+};

@@ -1,0 +1,183 @@
+/* BLAS and LAPACK. This is the only host file that knows their S, D, C and Z names. */
+#include <string.h>
+
+#include "core/arena.h"
+#include "host/access.h"
+#include "host/host.h"
+#include "host/primitives.h"
+
+typedef void gemm_routine(const char *, const char *, const int *, const int *, const int *,
+                          const void *, const void *, const int *, const void *, const int *,
+                          const void *, void *, const int *);
+typedef void potrf_routine(const char *, const int *, void *, const int *, int *);
+typedef void trtri_routine(const char *, const char *, const int *, void *, const int *, int *);
+typedef void syevd_routine(const char *, const char *, const int *, void *, const int *, double *,
+                           void *, const int *, int *, const int *, int *);
+typedef void heevd_routine(const char *, const char *, const int *, void *, const int *, double *,
+                           void *, const int *, double *, const int *, int *, const int *, int *);
+typedef void dgesvd_routine(const char *, const char *, const int *, const int *, void *,
+                            const int *, double *, void *, const int *, void *, const int *, void *,
+                            const int *, int *);
+typedef void zgesvd_routine(const char *, const char *, const int *, const int *, void *,
+                            const int *, double *, void *, const int *, void *, const int *, void *,
+                            const int *, double *, int *);
+
+static struct {
+    gemm_routine *gemm[4];   /* By dtype. */
+    potrf_routine *potrf[2]; /* Real, complex. */
+    trtri_routine *trtri[2];
+    syevd_routine *dsyevd;
+    heevd_routine *zheevd;
+    dgesvd_routine *dgesvd;
+    zgesvd_routine *zgesvd;
+} routines;
+
+bool pgl_host_bind(pgl_routine_finder find) {
+    const struct {
+        const char *name;
+        void *slot;
+    } wanted[] = {
+        {"sgemm", (void *)&routines.gemm[PGL_F32]}, {"dgemm", (void *)&routines.gemm[PGL_F64]},
+        {"cgemm", (void *)&routines.gemm[PGL_C64]}, {"zgemm", (void *)&routines.gemm[PGL_C128]},
+        {"dpotrf", (void *)&routines.potrf[0]},     {"zpotrf", (void *)&routines.potrf[1]},
+        {"dtrtri", (void *)&routines.trtri[0]},     {"ztrtri", (void *)&routines.trtri[1]},
+        {"dsyevd", (void *)&routines.dsyevd},       {"zheevd", (void *)&routines.zheevd},
+        {"dgesvd", (void *)&routines.dgesvd},       {"zgesvd", (void *)&routines.zgesvd},
+    };
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        void *routine = find(wanted[i].name, strstr(wanted[i].name, "gemm") == NULL);
+        if (routine == NULL) {
+            return false;
+        }
+        memcpy(wanted[i].slot, (const void *)&routine, sizeof routine);
+    }
+    return true;
+}
+
+static pgl_status check_info(pgl_call *call, const char *routine, int info) {
+    if (info < 0) {
+        return PGL_FAIL(call, PGL_RUNTIME_ERROR, "LAPACK's %s refused its argument %d", routine,
+                        -info);
+    }
+    return info > 0 ? PGL_NO_CONVERGENCE : PGL_OK;
+}
+
+/* Sizes are worked out here, in 64 bits, since LAPACK's own workspace queries wrap around. */
+static pgl_status new_workspace(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer,
+                                int *length) {
+    if (count > INT32_MAX) {
+        return PGL_FAIL(call, PGL_OVERFLOW,
+                        "x needs a LAPACK workspace of more than 2**31 - 1 elements; decompose a "
+                        "smaller matrix");
+    }
+    *length = (int)count;
+    return pgl_scratch(call, count, item_bytes, pointer);
+}
+
+static char *item_data(pgl_matrix a, int64_t item) {
+    return pgl_items(a, item, 1).data;
+}
+
+pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm) {
+    pgl_raw one;
+    pgl_raw beta;
+    pgl_store(gemm->dtype, &one, 0, (pgl_number){1, 0});
+    pgl_store(gemm->dtype, &beta, 0, (pgl_number){gemm->add, 0});
+    int64_t size = pgl_dtype_size(gemm->dtype);
+    for (int64_t item = 0; item < gemm->count; item++) {
+        routines.gemm[gemm->dtype](&gemm->a.op, &gemm->b.op, &gemm->m, &gemm->n, &gemm->k, &one,
+                                   gemm->a.data + (item * gemm->a.step * size), &gemm->a.leading,
+                                   gemm->b.data + (item * gemm->b.step * size), &gemm->b.leading,
+                                   &beta, gemm->c.data + (item * gemm->c.step * size),
+                                   &gemm->c.leading);
+    }
+    return PGL_OK;
+}
+
+/* Room for LAPACK's blocked algorithms, in columns. */
+#define BLOCK 64
+
+pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+    pgl_mark mark = call->arena;
+    int64_t n = a.cols;
+    bool is_complex = pgl_is_complex(a.dtype);
+    int64_t square = vectors ? n * n : 0;
+    void *work = NULL;
+    double *reals = NULL;
+    int *integers = NULL;
+    int work_length = 0;
+    int real_length = 0;
+    int integer_length = 0;
+    /* The last term is the triangular factor that the back-transformation keeps for a block. */
+    int64_t blocked = ((BLOCK + 6) * n) + ((int64_t)(BLOCK + 1) * BLOCK);
+    PGL_TRY(new_workspace(call, ((is_complex ? 1 : 2) * square) + blocked, pgl_dtype_size(a.dtype),
+                          (void *)&work, &work_length));
+    PGL_TRY(new_workspace(call, is_complex ? (2 * square) + (5 * n) + 1 : 1, sizeof *reals,
+                          (void *)&reals, &real_length));
+    PGL_TRY(new_workspace(call, (5 * n) + 3, sizeof *integers, (void *)&integers, &integer_length));
+    const char *job = vectors ? "V" : "N";
+    for (int64_t item = 0; item < a.count; item++) {
+        int info = 0;
+        if (is_complex) {
+            routines.zheevd(job, "L", &a.cols, item_data(a, item), &a.cols, host + (item * n), work,
+                            &work_length, reals, &real_length, integers, &integer_length, &info);
+        } else {
+            routines.dsyevd(job, "L", &a.cols, item_data(a, item), &a.cols, host + (item * n), work,
+                            &work_length, integers, &integer_length, &info);
+        }
+        PGL_TRY(check_info(call, "syevd", info));
+    }
+    pgl_release(call, mark);
+    return PGL_OK;
+}
+
+pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
+    bool is_complex = pgl_is_complex(a.dtype);
+    int64_t size = pgl_dtype_size(a.dtype);
+    int64_t n = a.cols;
+    for (int64_t item = 0; item < a.count; item++) {
+        char *factor = item_data(a, item);
+        int info = 0;
+        routines.potrf[is_complex]("U", &a.cols, factor, &a.cols, &info);
+        for (int64_t col = 0; col < n; col++) {
+            memset(factor + (((col * n) + col + 1) * size), 0, (size_t)((n - col - 1) * size));
+        }
+        memcpy(item_data(inverse, item), factor, (size_t)(n * n * size));
+        if (info == 0) {
+            routines.trtri[is_complex]("U", "N", &a.cols, item_data(inverse, item), &a.cols, &info);
+        }
+        host_failed[item] = info > 0;
+        PGL_TRY(check_info(call, "potrf", info > 0 ? 0 : info));
+    }
+    return PGL_OK;
+}
+
+pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host) {
+    pgl_mark mark = call->arena;
+    int64_t n = a.cols;
+    void *work = NULL;
+    double *reals = NULL;
+    int work_length = 0;
+    /* Rows beyond 2 n are folded by a QR factorisation first, which needs no room for them. */
+    int64_t blocked = (BLOCK * (pgl_min(a.rows, 2 * n) + n)) + a.rows + (5 * n);
+    PGL_TRY(new_workspace(call, (u.data ? n * n : 0) + blocked, pgl_dtype_size(a.dtype),
+                          (void *)&work, &work_length));
+    PGL_TRY(pgl_scratch(call, 5 * n, sizeof *reals, (void *)&reals));
+    const char *job_u = u.data ? "S" : "N";
+    const char *job_vh = vh.data ? "S" : "N";
+    for (int64_t item = 0; item < a.count; item++) {
+        int info = 0;
+        if (pgl_is_complex(a.dtype)) {
+            routines.zgesvd(job_u, job_vh, &a.rows, &a.cols, item_data(a, item), &a.rows,
+                            host + (item * n), item_data(u, item), &a.rows, item_data(vh, item),
+                            &a.cols, work, &work_length, reals, &info);
+        } else {
+            routines.dgesvd(job_u, job_vh, &a.rows, &a.cols, item_data(a, item), &a.rows,
+                            host + (item * n), item_data(u, item), &a.rows, item_data(vh, item),
+                            &a.cols, work, &work_length, &info);
+        }
+        PGL_TRY(check_info(call, "gesvd", info));
+    }
+    pgl_release(call, mark);
+    return PGL_OK;
+}

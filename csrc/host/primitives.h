@@ -1,0 +1,33 @@
+/* The host's implementations of the entries of pgl_backend, which describes them. */
+#ifndef PGL_HOST_PRIMITIVES_H
+#define PGL_HOST_PRIMITIVES_H
+
+#include "core/backend.h"
+
+pgl_status pgl_host_repack(pgl_call *call, const pgl_array *to, const pgl_array *from);
+pgl_status pgl_host_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options);
+pgl_status pgl_host_fill(pgl_call *call, pgl_matrix to, double value);
+pgl_status pgl_host_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,
+                               uint32_t seed);
+
+pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a);
+pgl_status pgl_host_column_norms(pgl_call *call, double *host, pgl_matrix a);
+pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
+pgl_status pgl_host_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+
+pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
+pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
+
+pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
+pgl_status pgl_host_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
+                                  int64_t shift);
+pgl_status pgl_host_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
+pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+                                 pgl_matrix x);
+pgl_status pgl_host_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
+                                   const pgl_csr *b);
+pgl_status pgl_host_spgemm(pgl_call *call, const pgl_spgemm *product);
+
+#endif

@@ -1,0 +1,93 @@
+#include <math.h>
+
+#include "host/access.h"
+#include "host/primitives.h"
+
+PGL_SPECIALISED double largest_part(pgl_dtype dtype, const pgl_matrix *a, int64_t item) {
+    double largest = 0;
+    bool has_nan = false;
+    for (int64_t col = 0; col < a->cols; col++) {
+        for (int64_t row = 0; row < a->rows; row++) {
+            pgl_number value = pgl_get(dtype, a, item, row, col);
+            double size = fabs(value.re) > fabs(value.im) ? fabs(value.re) : fabs(value.im);
+            largest = size > largest ? size : largest;
+            has_nan |= isnan(value.re) || isnan(value.im);
+        }
+    }
+    return has_nan ? INFINITY : largest;
+}
+
+pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a) {
+    a = pgl_order_of(a) == PGL_ROW_MAJOR ? pgl_transpose(a) : a;
+    for (int64_t item = 0; item < a.count; item++) {
+        host[item] = PGL_FOR_TYPE(a.dtype, largest_part, &a, item);
+    }
+    return PGL_OK;
+}
+
+PGL_SPECIALISED double column_norm(pgl_dtype dtype, const pgl_matrix *a, int64_t item, int64_t col) {
+    double sum = 0;
+    for (int64_t row = 0; row < a->rows; row++) {
+        pgl_number value = pgl_get(dtype, a, item, row, col);
+        sum += (value.re * value.re) + (value.im * value.im);
+    }
+    return sqrt(sum);
+}
+
+pgl_status pgl_host_column_norms(pgl_call *call, double *host, pgl_matrix a) {
+    for (int64_t item = 0; item < a.count; item++) {
+        for (int64_t col = 0; col < a.cols; col++) {
+            host[(item * a.cols) + col] = PGL_FOR_TYPE(a.dtype, column_norm, &a, item, col);
+        }
+    }
+    return PGL_OK;
+}
+
+pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add) {
+    if (pgl_order_of(to) == PGL_ROW_MAJOR) {
+        to = pgl_transpose(to);
+        parts = pgl_transpose(parts);
+    }
+    for (int64_t col = 0; col < to.cols; col++) {
+        for (int64_t row = 0; row < to.rows; row++) {
+            pgl_number sum = add ? pgl_get(to.dtype, &to, 0, row, col) : (pgl_number){0, 0};
+            pgl_number lost = {0, 0};
+            for (int64_t item = 0; item < parts.count; item++) {
+                pgl_number term = pgl_get(to.dtype, &parts, item, row, col);
+                pgl_add_compensated(&sum.re, &lost.re, term.re);
+                pgl_add_compensated(&sum.im, &lost.im, term.im);
+            }
+            pgl_set(to.dtype, &to, 0, row, col, pgl_sum_of(sum, lost));
+        }
+    }
+    return PGL_OK;
+}
+
+PGL_SPECIALISED pgl_number orient_column(pgl_dtype dtype, const pgl_matrix *a, int64_t item,
+                                         int64_t col) {
+    bool is_complex = pgl_is_complex(dtype);
+    pgl_pivot pivot = pgl_no_pivot();
+    for (int32_t row = 0; row < a->rows; row++) {
+        pgl_number value = pgl_get(dtype, a, item, row, col);
+        pivot = pgl_better_pivot(pivot, pgl_pivot_at(value, row, is_complex));
+    }
+    pgl_number phase = pgl_pivot_phase(pivot, is_complex);
+    for (int64_t row = 0; row < a->rows && (is_complex || phase.re < 0); row++) {
+        pgl_number value = pgl_product_of(dtype, pgl_get(dtype, a, item, row, col), phase);
+        if (is_complex && row == pivot.row) {
+            value = (pgl_number){pgl_pivot_modulus(pivot, pgl_epsilon(dtype)), 0};
+        }
+        pgl_set(dtype, a, item, row, col, value);
+    }
+    return phase;
+}
+
+pgl_status pgl_host_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a) {
+    for (int64_t item = 0; item < a.count; item++) {
+        for (int64_t col = 0; col < a.cols; col++) {
+            pgl_number phase = PGL_FOR_TYPE(a.dtype, orient_column, &a, item, col);
+            pgl_set(phases.dtype, &phases, item, 0, col, phase);
+        }
+    }
+    return PGL_OK;
+}

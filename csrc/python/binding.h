@@ -1,0 +1,44 @@
+/* The extension module pygpulinalg._core. Only this folder includes Python.h. */
+#ifndef PGL_PYTHON_BINDING_H
+#define PGL_PYTHON_BINDING_H
+
+#include <Python.h>
+
+#include "core/array.h"
+#include "cuda/library.h"
+
+/* ---- arrays.c ---- */
+
+int pgl_import_numpy(void);
+
+/* Reads a NumPy array, or an array interface's dict. In the dict we also take the key "conj" and
+   the typestr "bfloat16". Returns -1 with an exception set, as all of this folder does. */
+int pgl_parse_array(PyObject *source, const char *name, pgl_array *array);
+
+/* ---- context.c ---- */
+
+enum {
+    PGL_RESULT_SLOTS = 3
+};
+
+typedef pgl_status (*pgl_operation)(pgl_call *call, const void *arguments);
+
+/* Runs an operation without the GIL, as the tuple from pygpulinalg._call.Call.context directs.
+   Returns a tuple of PGL_RESULT_SLOTS results, with None for those not made. */
+PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *arguments);
+
+/* Sets the exception that goes with a status other than PGL_OK, and returns NULL. */
+PyObject *pgl_raise(const pgl_call *call, pgl_status status);
+
+/* ---- devices.c ---- */
+
+/* NULL, with an exception set, unless load_cuda has succeeded. */
+const pgl_cuda_library *pgl_loaded_cuda(void);
+
+extern PyMethodDef pgl_device_methods[];
+
+/* ---- dlpack.c ---- */
+
+PyObject *pgl_to_dlpack(PyObject *module, PyObject *arguments);
+
+#endif

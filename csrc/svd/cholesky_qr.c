@@ -1,0 +1,166 @@
+/* QR by repeated Cholesky factorisation of q^H q, at any condition number and any rank.
+
+   Each pass factors the Gram matrix of the normalised columns as c^H c, and moves c from q to r.
+   - If c is well conditioned, that pass is the last, and its product with q is left to the caller.
+   - If the factorisation breaks down, the diagonal is shifted. The pass then improves the
+     condition of q by about 1e7, and shrinks any column that depends on the others.
+   - A column that has shrunk until it no longer matters is replaced with noise, and its row of r
+     with zeros. That completes the basis where rank is missing.
+
+   Multiplying by an explicit inverse of c is safe here, since only columns below sqrt(eps) of the
+   largest can be far from orthogonal. */
+#include <math.h>
+
+#include "core/arena.h"
+#include "dense/products.h"
+#include "dense/vectors.h"
+#include "svd/routes.h"
+
+#define MAX_PASSES 16
+#define MAX_SHIFTS 6
+
+/* Columns of q start near length 1, so one this short has collapsed. */
+#define COLLAPSED 1e-4
+
+/* Above this trace of the inverse Gram matrix, an unshifted factor is mostly rounding error. */
+#define BROKEN_DOWN 1e14
+
+/* Replaces the columns that no longer matter, and says whether there were any. */
+static pgl_status refill(pgl_call *call, const pgl_factors *factors, const double *lengths,
+                         const double *negligible, int pass, bool *refilled) {
+    pgl_matrix q = factors->q;
+    int64_t columns = q.count * q.cols;
+    bool any_collapsed = false;
+    for (int64_t i = 0; i < columns; i++) {
+        any_collapsed |= lengths[i] < COLLAPSED;
+    }
+    *refilled = false;
+    if (!any_collapsed) {
+        return PGL_OK;
+    }
+    double *weights = NULL;
+    double *amplitudes = NULL;
+    PGL_TRY(pgl_new_column_values(call, q, &weights));
+    PGL_TRY(pgl_new_column_values(call, q, &amplitudes));
+    PGL_TRY(call->backend->column_norms(call, weights, pgl_transpose(factors->r)));
+    double *kept = weights;
+    for (int64_t i = 0; i < columns; i++) {
+        bool replace = lengths[i] < COLLAPSED && lengths[i] * weights[i] <= negligible[i / q.cols];
+        amplitudes[i] = replace ? sqrt(3.0 / q.rows) : 0;
+        kept[i] = !replace;
+        *refilled |= replace;
+    }
+    if (!*refilled) {
+        return PGL_OK;
+    }
+    pgl_record_step(call, PGL_STEP_REFILL);
+    double *on_device = NULL;
+    PGL_TRY(pgl_scratch(call, columns, sizeof *on_device, (void *)&on_device));
+    PGL_TRY(call->backend->upload(call, on_device, amplitudes, columns * (int64_t)sizeof(double)));
+    PGL_TRY(call->backend->fill_noise(call, q, on_device, (uint32_t)pass));
+    return pgl_scale_rows(call, factors->r, factors->r, kept);
+}
+
+typedef struct {
+    pgl_matrix h, c, inverse;
+    const double *inverse_lengths;
+    double *shifts;    /* For each column; equal within a matrix. */
+    double *norms;     /* Of the columns of the inverse. */
+    int *failed;       /* For each matrix. */
+    double most_trace; /* The largest trace of the inverse Gram matrix in the stack. */
+    bool shifted;
+} cholesky_pass;
+
+/* Factors every matrix, and raises the shift of those that broke down. */
+static pgl_status try_shifts(pgl_call *call, cholesky_pass *pass, bool *accepted) {
+    int64_t n = pass->h.cols;
+    PGL_TRY(pgl_scale_columns(call, pass->c, pass->h, pass->inverse_lengths));
+    PGL_TRY(pgl_scale_rows(call, pass->c, pass->c, pass->inverse_lengths));
+    if (pass->shifted) {
+        pgl_record_step(call, PGL_STEP_SHIFT);
+        PGL_TRY(pgl_store_row(call, pgl_diagonal(pass->c), pass->shifts, true));
+    }
+    PGL_TRY(call->backend->cholesky(call, pass->c, pass->inverse, pass->failed));
+    PGL_TRY(call->backend->column_norms(call, pass->norms, pass->inverse));
+    *accepted = true;
+    pass->most_trace = 0;
+    for (int64_t item = 0; item < pass->h.count; item++) {
+        double *shifts = pass->shifts + (item * n);
+        double trace = 0;
+        for (int64_t col = 0; col < n; col++) {
+            trace += pass->norms[(item * n) + col] * pass->norms[(item * n) + col];
+        }
+        pass->most_trace = fmax(pass->most_trace, trace);
+        if (pass->failed[item] || !(trace < (shifts[0] > 0 ? INFINITY : BROKEN_DOWN))) {
+            double shift = fmax(100 * shifts[0], 16 * (double)n * DBL_EPSILON);
+            for (int64_t col = 0; col < n; col++) {
+                shifts[col] = shift;
+            }
+            pass->shifted = true;
+            *accepted = false;
+        }
+    }
+    return PGL_OK;
+}
+
+static pgl_status factor(pgl_call *call, cholesky_pass *pass) {
+    pgl_matrix h = pass->h;
+    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &pass->c));
+    PGL_TRY(pgl_new_column_values(call, h, &pass->shifts));
+    PGL_TRY(pgl_new_column_values(call, h, &pass->norms));
+    PGL_TRY(pgl_host_scratch(call, h.count, sizeof *pass->failed, (void *)&pass->failed));
+    bool accepted = false;
+    for (int attempt = 0; attempt < MAX_SHIFTS && !accepted; attempt++) {
+        PGL_TRY(try_shifts(call, pass, &accepted));
+    }
+    return accepted ? PGL_OK : PGL_NO_CONVERGENCE;
+}
+
+/* Rounding errors in h reach (q x)^H (q x) multiplied by the inverse of h. That has trace n if the
+   columns are orthogonal, and the excess bounds what its Frobenius norm has gained. */
+static bool is_last(const cholesky_pass *pass, pgl_dtype dtype) {
+    double n = pass->h.cols;
+    return !pass->shifted && pass->most_trace - n <= 2 * sqrt(n) * pgl_epsilon(dtype) / DBL_EPSILON;
+}
+
+static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, const double *negligible,
+                           int number, bool *done) {
+    pgl_matrix q = factors->q;
+    cholesky_pass pass = {.inverse = factors->x};
+    double *lengths = NULL;
+    double *inverse_lengths = NULL;
+    PGL_TRY(pgl_new_column_values(call, q, &lengths));
+    PGL_TRY(pgl_new_column_values(call, q, &inverse_lengths));
+    PGL_TRY(pgl_gram(call, q, &pass.h));
+    PGL_TRY(pgl_fetch_row(call, lengths, pgl_diagonal(pass.h)));
+    for (int64_t i = 0; i < q.count * q.cols; i++) {
+        lengths[i] = sqrt(lengths[i]);
+        inverse_lengths[i] = 1 / lengths[i];
+    }
+    bool refilled = false;
+    PGL_TRY(refill(call, factors, lengths, negligible, number, &refilled));
+    if (refilled) {
+        return PGL_OK;
+    }
+
+    pass.inverse_lengths = inverse_lengths;
+    PGL_TRY(factor(call, &pass));
+    PGL_TRY(pgl_scale_rows(call, factors->x, factors->x, inverse_lengths));
+    PGL_TRY(pgl_scale_columns(call, pass.c, pass.c, lengths));
+    pgl_matrix r_transposed = pgl_transpose(factors->r);
+    PGL_TRY(pgl_multiply(call, r_transposed, r_transposed, pgl_transpose(pass.c), PGL_IN_DOUBLE));
+    *done = is_last(&pass, q.dtype);
+    return *done ? PGL_OK : pgl_multiply(call, q, q, factors->x, PGL_IN_DOUBLE);
+}
+
+pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible) {
+    pgl_record_step(call, PGL_STEP_CHOLESKY);
+    bool done = false;
+    for (int pass = 0; pass < MAX_PASSES && !done; pass++) {
+        pgl_mark mark = call->arena;
+        PGL_TRY(run_pass(call, factors, negligible, pass, &done));
+        pgl_release(call, mark);
+        PGL_TRY(pgl_poll(call));
+    }
+    return done ? PGL_OK : PGL_NO_CONVERGENCE;
+}

@@ -1,0 +1,138 @@
+/* The SVD by a Gram matrix, and repair.
+
+   1. v and s^2 are the eigenpairs of a^H a, in double precision. That is accurate relative to
+      s[0]^2, so u = a v / s is orthonormal only where the values do not fall far. If they do not,
+      we are done: two passes over a.
+   2. Otherwise a v = q r. The columns of a v are nearly orthogonal, so Cholesky QR is stable.
+   3. Row i of r is diagonal to within eps s[0]^2 / s[i], and never worse than sqrt(eps) s[0], in
+      double-precision eps. So single precision is finished at any condition number, and in double
+      precision only a trailing block of r needs an SVD of its own. */
+#include <math.h>
+
+#include "core/arena.h"
+#include "dense/products.h"
+#include "dense/vectors.h"
+#include "svd/routes.h"
+
+/* How far an error of a few eps may be magnified and stay well inside the gate of 100 eps. */
+#define SAFE_GROWTH 4.0
+
+/* The worst case over the stack of what rounding errors get multiplied by. */
+typedef struct {
+    double in_values;  /* Errors of the Gram matrix, as they show in s. */
+    double in_vectors; /* Errors of the Gram matrix, as they show in u^H u. */
+    double in_product; /* Errors of the product a (v / s), as they show in u^H u. */
+    bool fits_single;  /* 1 / s and the terms of that product are normal floats. */
+} error_growth;
+
+static error_growth measure_growth(const pgl_svd_job *job) {
+    error_growth growth = {.fits_single = true};
+    int64_t n = job->a.cols;
+    for (int64_t item = 0; item < job->a.count; item++) {
+        const double *squares = job->values + (item * n);
+        if (squares[n - 1] <= 0) {
+            return (error_growth){INFINITY, INFINITY, INFINITY, false};
+        }
+        double mean = 0;
+        double mean_inverse = 0;
+        double mean_inverse_squared = 0;
+        for (int64_t col = 0; col < n; col++) {
+            double inverse = squares[0] / squares[col];
+            mean += 1 / (inverse * (double)n);
+            mean_inverse += inverse / (double)n;
+            mean_inverse_squared += inverse * inverse / (double)n;
+        }
+        growth.in_values = fmax(growth.in_values, sqrt(squares[0] / squares[n - 1]));
+        growth.in_vectors = fmax(growth.in_vectors, sqrt(mean_inverse_squared));
+        growth.in_product = fmax(growth.in_product, sqrt(mean * mean_inverse));
+        growth.fits_single &= squares[n - 1] > 1e-40 && squares[0] < 1e40;
+    }
+    return growth;
+}
+
+/* Writes v and u = source x. Signs are fixed on the small x, which saves a pass over u. */
+static pgl_status write_vectors(pgl_call *call, const pgl_svd_job *job, pgl_matrix source,
+                                pgl_matrix x, pgl_matrix v, pgl_precision precision) {
+    PGL_TRY(pgl_copy(call, job->v, v));
+    if (job->lead == PGL_LEAD_V) {
+        PGL_TRY(pgl_orient(call, job->v, x));
+    }
+    return pgl_multiply(call, job->u, source, x, precision);
+}
+
+static pgl_status new_square(pgl_call *call, pgl_matrix v, pgl_matrix *square) {
+    return pgl_new_matrix(call, v.dtype, v.count, v.rows, v.cols, PGL_COLUMN_MAJOR, square);
+}
+
+/* A new x = v / s. */
+static pgl_status divide_by_values(pgl_call *call, pgl_matrix v, const double *values,
+                                   pgl_matrix *x) {
+    double *inverses = NULL;
+    PGL_TRY(pgl_new_column_values(call, v, &inverses));
+    for (int64_t i = 0; i < v.count * v.cols; i++) {
+        inverses[i] = 1 / values[i];
+    }
+    PGL_TRY(new_square(call, v, x));
+    return pgl_scale_columns(call, *x, v, inverses);
+}
+
+/* Sets q = a v / s and r = diag(s), with s raised to the least that the Gram matrix resolves.
+   Columns of q are then at most about 1 long, whatever the scale of a. */
+static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors,
+                                double *negligible) {
+    pgl_matrix a = job->a;
+    for (int64_t item = 0; item < a.count; item++) {
+        double *values = job->values + (item * a.cols);
+        double least = values[0] > 0 ? sqrt(DBL_EPSILON) * values[0] : 1;
+        negligible[item] = DBL_EPSILON / 4 * fmax(values[0], job->outer_norm);
+        for (int64_t col = 0; col < a.cols; col++) {
+            values[col] = fmax(values[col], least);
+        }
+    }
+    factors->q = job->u.data || !job->scaled ? job->u : a;
+    if (factors->q.data == NULL) {
+        PGL_TRY(
+            pgl_new_matrix(call, a.dtype, a.count, a.rows, a.cols, pgl_order_of(a), &factors->q));
+    }
+    PGL_TRY(divide_by_values(call, factors->v, job->values, &factors->x));
+    PGL_TRY(pgl_multiply(call, factors->q, a, factors->x, PGL_IN_DOUBLE));
+    PGL_TRY(new_square(call, factors->v, &factors->r));
+    PGL_TRY(call->backend->fill(call, factors->r, 0));
+    return pgl_store_row(call, pgl_diagonal(factors->r), job->values, false);
+}
+
+static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_matrix v) {
+    pgl_factors factors = {.v = v};
+    double *negligible = NULL;
+    PGL_TRY(pgl_host_scratch(call, v.count, sizeof *negligible, (void *)&negligible));
+    PGL_TRY(start_factors(call, job, &factors, negligible));
+    PGL_TRY(pgl_cholesky_qr(call, &factors, negligible));
+    PGL_TRY(pgl_repair(call, job, &factors));
+    if (job->u.data == NULL) {
+        return PGL_OK;
+    }
+    return write_vectors(call, job, factors.q, factors.x, factors.v, PGL_IN_DOUBLE);
+}
+
+pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
+    pgl_record_step(call, PGL_STEP_GRAM);
+    bool single = pgl_is_single(job->a.dtype);
+    bool vectors = job->u.data != NULL;
+    pgl_matrix v = {0};
+    PGL_TRY(pgl_gram_eigenpairs(call, job, vectors || !single, &v));
+    error_growth growth = measure_growth(job);
+    for (int64_t i = 0; i < job->a.count * job->a.cols; i++) {
+        job->values[i] = sqrt(fmax(job->values[i], 0));
+    }
+
+    if (!vectors) {
+        return single || growth.in_values <= SAFE_GROWTH ? PGL_OK : factor_and_repair(call, job, v);
+    }
+    if (growth.in_vectors > (single ? FLT_EPSILON / DBL_EPSILON : SAFE_GROWTH)) {
+        return factor_and_repair(call, job, v);
+    }
+    pgl_matrix x;
+    PGL_TRY(divide_by_values(call, v, job->values, &x));
+    bool harmless = growth.fits_single && growth.in_product <= SAFE_GROWTH;
+    return write_vectors(call, job, job->a, x, v, harmless ? PGL_IN_OWN_PRECISION : PGL_IN_DOUBLE);
+}

@@ -1,0 +1,23 @@
+"""SVD and sparse products for the GPU arrays that you already have."""
+
+from pkgutil import extend_path
+
+# In a checkout, this folder hides an installed copy, which is where the compiled parts then are.
+__path__ = extend_path(__path__, __name__)
+
+from ._config import __version__, show_config
+from ._device_array import DeviceArray
+from ._matmul import matmul
+from ._settings import workspace_limit
+from ._svd import SVDResult, svd, svdvals
+
+__all__ = [
+    "DeviceArray",
+    "SVDResult",
+    "__version__",
+    "matmul",
+    "show_config",
+    "svd",
+    "svdvals",
+    "workspace_limit",
+]

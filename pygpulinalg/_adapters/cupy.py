@@ -1,0 +1,36 @@
+"""CuPy. The core makes the operand's device current before it asks for memory."""
+
+from typing import Any
+
+import cupy
+
+from .. import _cuda
+from .base import ScipyStyleAdapter, refuse_sparse
+
+
+class CupyAdapter(ScipyStyleAdapter):
+    def __init__(self, array: Any, name: str) -> None:
+        if type(array) is not cupy.ndarray:
+            refuse_sparse(array, name)
+        _cuda.load()
+        self.device = array.data.device_id
+        self.stream = cupy.cuda.get_current_stream(self.device).ptr
+
+    def export(self, array: Any, name: str) -> object:
+        dtype = array.dtype
+        return {
+            "shape": array.shape,
+            "strides": array.strides,
+            "typestr": dtype.name if dtype.kind == "V" else dtype.str,
+            "data": (array.data.ptr, False),
+        }
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
+        try:
+            array = cupy.ndarray(shape, dtype)
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            # Its pools raise a MemoryError of their own, but its other allocators do not.
+            if error.status == cupy.cuda.runtime.errorMemoryAllocation:
+                raise MemoryError from error
+            raise
+        return array, array.data.ptr

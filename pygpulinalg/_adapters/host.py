@@ -1,0 +1,33 @@
+"""NumPy, SciPy, and whatever NumPy can read."""
+
+from typing import Any
+
+import numpy as np
+
+from .base import ScipyStyleAdapter, refuse_sparse
+
+
+class HostAdapter(ScipyStyleAdapter):
+    def __init__(self, array: Any, name: str) -> None:
+        if type(array) is np.ndarray:
+            return
+        refuse_sparse(array, name)
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array; fill the masked entries first")
+
+    def export(self, array: Any, name: str) -> object:
+        array = np.asarray(array)
+        if not array.dtype.isnative:
+            return array.astype(array.dtype.newbyteorder())
+        if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+            return array.astype(np.float32)
+        return array
+
+    def export_target(self, array: Any, name: str) -> object:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"{name} is a {type(array).__name__}, but it must be an array")
+        return array
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
+        array = np.empty(shape, dtype)
+        return array, array.__array_interface__["data"][0]

@@ -1,0 +1,113 @@
+"""PyTorch, on a GPU or the CPU.
+
+Its own ``__cuda_array_interface__`` is not used, as that drops the conjugate and negative bits,
+names no stream, and does not describe bfloat16.
+"""
+
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from .. import _cuda
+from .base import Adapter, Compressed, check_compressed
+
+_TYPESTRS = {
+    torch.float32: "<f4",
+    torch.float64: "<f8",
+    torch.complex64: "<c8",
+    torch.complex128: "<c16",
+    torch.float16: "<f2",
+    torch.bfloat16: "bfloat16",
+    torch.bool: "|b1",
+    **{getattr(torch, f"int{8 * size}"): f"<i{size}" for size in (1, 2, 4, 8)},
+    **{getattr(torch, f"uint{8 * size}"): f"<u{size}" for size in (1, 2, 4, 8)},
+}
+
+
+def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise NotImplementedError(
+            f"{name} has requires_grad=True, but pygpulinalg computes no gradients; "
+            "detach it, or call under torch.no_grad()"
+        )
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(
+            f"{name} has a forward-mode tangent, but pygpulinalg computes no gradients; "
+            "pass its primal"
+        )
+
+
+class TorchAdapter(Adapter):
+    def __init__(self, array: torch.Tensor, name: str) -> None:
+        self._device = array.device
+        if array.layout is not torch.strided:
+            raise TypeError(f"{name} has the layout {array.layout}; convert it to a dense tensor")
+        if array.is_cuda:
+            _cuda.load()
+            self.device = self._device.index
+            # The public way to ask builds a Stream object, which takes several microseconds.
+            self.stream = torch._C._cuda_getCurrentRawStream(self.device)
+        elif not array.is_cpu:
+            raise ValueError(f"{name} is on {self._device}; move it to the CPU or a CUDA device")
+
+    def export(self, array: torch.Tensor, name: str) -> object:
+        _refuse_gradients(array, name)
+        array = array.resolve_neg()
+        if array.dtype is torch.complex32:
+            array = array.to(torch.complex64)
+        size = array.itemsize
+        return {
+            "shape": array.shape,
+            "strides": [size * stride for stride in array.stride()],
+            "typestr": _TYPESTRS.get(array.dtype) or str(array.dtype),
+            "data": (array.data_ptr(), False),
+            "conj": array.is_conj(),
+            "owner": array,
+        }
+
+    def export_target(self, array: torch.Tensor, name: str) -> object:
+        if array.is_neg():
+            raise ValueError(f"{name} is a negated view; pass a plain tensor")
+        if array.dtype is torch.complex32:
+            raise TypeError(f"{name} has type complex32, which no result has")
+        interface = self.export(array, name)
+        # So that autograd notices if it had saved this tensor.
+        torch.autograd.graph.increment_version(array)
+        return interface
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
+        try:
+            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=self._device)
+        except RuntimeError as error:
+            # On the CPU, it has no error type of its own for this.
+            if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+                raise MemoryError from error
+            raise
+        return tensor, tensor.data_ptr()
+
+    @staticmethod
+    def compressed(matrix: torch.Tensor, name: str) -> Compressed | None:
+        if matrix.layout is torch.strided:
+            return None
+        sparse_format = str(matrix.layout).removeprefix("torch.sparse_")
+        shape = tuple(matrix.shape)
+        check_compressed(name, sparse_format, shape)
+        _refuse_gradients(matrix, name)
+        if sparse_format == "csr":
+            indices, indptr = matrix.col_indices(), matrix.crow_indices()
+        else:
+            indices, indptr = matrix.row_indices(), matrix.ccol_indices()
+        return Compressed(sparse_format, shape, matrix.values(), indices, indptr)
+
+    @staticmethod
+    def assemble(model: torch.Tensor, parts: Compressed) -> Any:
+        return torch.sparse_compressed_tensor(
+            parts.indptr,
+            parts.indices,
+            parts.data,
+            parts.shape,
+            layout=model.layout,
+            device=model.device,
+            check_invariants=False,
+        )

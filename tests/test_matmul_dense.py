@@ -1,0 +1,113 @@
+"""Products of a sparse matrix with a vector or a dense matrix."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import pygpulinalg as pgl
+from pygpulinalg._testing import traced
+
+from .support.dense import DTYPES, gaussian
+from .support.sparse import (
+    assert_dense_product,
+    check_dense_product,
+    random_sparse,
+    scrambled,
+    with_index_type,
+)
+
+both_formats = pytest.mark.parametrize("layout", ["csr", "csc"])
+
+
+@both_formats
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_every_width(fw, layout, dtype, index_type):
+    a = with_index_type(random_sparse(70, 45, 0.1, dtype).asformat(layout), index_type)
+    for width in [(), (1,), (2,), (3,), (8,), (33,), (200,)]:
+        assert check_dense_product(fw, a, gaussian((45, *width), dtype)).dtype == dtype
+
+
+@both_formats
+@pytest.mark.parametrize("shape", [(70,), (1, 70), (9, 70)], ids=str)
+def test_dense_on_the_left(fw, layout, shape):
+    a = random_sparse(70, 45, 0.1, np.complex128).asformat(layout)
+    x = gaussian(shape, np.complex128)
+    assert_dense_product(fw.host(pgl.matmul(fw.array(x), fw.sparse(a))), x, a)
+
+
+@both_formats
+@pytest.mark.parametrize("width", [(), (4,), (150,)], ids=str)
+def test_rows_of_very_different_lengths(fw, layout, width):
+    lengths = np.array([0, 3000, 1, 127, 128, 129, 0, 0, 256, 1000, 2, 0])
+    a = scipy.sparse.csr_array(gaussian((12, 3000)) * (np.arange(3000) < lengths[:, None]))
+    check_dense_product(fw, a.asformat(layout), gaussian((3000, *width)))
+
+
+@both_formats
+@pytest.mark.parametrize("width", [(), (5,)], ids=str)
+def test_unsorted_and_duplicate_entries(fw, layout, width):
+    a = scrambled(random_sparse(40, 30, 0.7).asformat(layout))
+    check_dense_product(fw, a, gaussian((30, *width)))
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "view",
+    [lambda x: x[:, 1], lambda x: x[:, 1:4], lambda x: x[:, ::2], lambda x: x[:9].T, lambda x: x[1]],
+    ids=["column", "columns", "stepped", "column-major", "misaligned"],
+)
+def test_views_of_the_dense_operand(fw, layout, view):
+    a = random_sparse(20, 31, 0.3, np.float32).asformat(layout)
+    host = gaussian((31, 31), np.float32)
+    assert_dense_product(fw.host(pgl.matmul(fw.sparse(a), view(fw.array(host)))), a, view(host))
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_misaligned_and_strided_sparse_arrays(fw, step):
+    a = random_sparse(30, 30, 0.2, np.float32)
+    arrays = (np.repeat(np.insert(p, 0, 0), step) for p in (a.data, a.indices, a.indptr))
+    matrix = fw.compressed("csr", a.shape, *(fw.array(array)[step::step] for array in arrays))
+    x = gaussian(30, np.float32)
+    np.testing.assert_array_equal(
+        fw.host(pgl.matmul(matrix, fw.array(x))), check_dense_product(fw, a, x)
+    )
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [
+        ("float32", "float64", "float64"),
+        ("float64", "complex64", "complex128"),
+        ("complex64", "float32", "complex64"),
+        ("float32", "float16", "float32"),
+        ("float32", "int32", "float64"),
+        ("bool", "bool", "float64"),
+        ("int64", "complex64", "complex128"),
+    ],
+)
+def test_types_promote(fw, left, right, expected):
+    a = scipy.sparse.csr_array(np.round(abs(gaussian((9, 8)))).astype(left))
+    x = np.round(3 * abs(gaussian((8, 2)))).astype(right)
+    assert check_dense_product(fw, a, x).dtype == expected
+
+
+@both_formats
+def test_counts_near_the_index_limit(fw, layout):
+    with traced(index_limit=100):
+        check_dense_product(fw, random_sparse(40, 30, 0.5).asformat(layout), gaussian(30))
+
+
+def test_columns_are_split_to_fit_the_workspace_limit(fw):
+    a = random_sparse(50, 400, 0.05)
+    host = gaussian((300, 400))
+    with pgl.workspace_limit(100_000), traced() as trace:
+        result = pgl.matmul(fw.sparse(a), fw.array(host).T)
+    assert_dense_product(fw.host(result), a, host.T)
+    assert trace.peak_bytes <= 100_000
+
+
+def test_two_dense_operands_go_to_their_framework(fw):
+    a, b = gaussian((2, 3, 4)), gaussian((4, 5))
+    result = pgl.matmul(fw.array(a), fw.array(b))
+    np.testing.assert_array_equal(fw.host(result), fw.host(fw.array(a) @ fw.array(b)))

@@ -1,0 +1,88 @@
+"""Malformed sparse operands raise, with the position, and leave the process usable."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import pygpulinalg as pgl
+from pygpulinalg._adapters.base import Compressed
+
+from .support.dense import gaussian
+from .support.sparse import check_dense_product, random_sparse
+
+INDICES, INDPTR = [0, 2, 1, 2], [0, 2, 3, 4]
+FAULTS = {
+    "negative index": ([0, 2, -1, 2], INDPTR, r"indices\[2\] is -1"),
+    "index too large": ([0, 3, 1, 9], INDPTR, r"indices\[1\] is 3, .* below 3"),
+    "first index": ([2**31 - 1, 2, 1, 2], INDPTR, r"indices\[0\] is 2147483647"),
+    "starts late": (INDICES, [1, 2, 3, 4], r"indptr\[0\] is 1"),
+    "falls": (INDICES, [0, 3, 2, 4], r"indptr\[2\] is 2"),
+    "negative pointer": (INDICES, [0, -(2**30), -5, 4], r"indptr\[1\] is -1073741824"),
+    "points past the end": (INDICES, [0, 2**30, 2**30, 4], r"indptr\[1\] is 1073741824"),
+    "ends short": (INDICES, [0, 2, 3, 3], r"indptr\[3\] is 3, .* entries, 4"),
+    "too few pointers": (INDICES, [0, 2, 4], "indptr has length 3"),
+}
+
+
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_bad_structure(fw, fault, layout, index_type):
+    indices, indptr, message = FAULTS[fault]
+    arrays = np.ones(4), np.array(indices, index_type), np.array(indptr, index_type)
+    bad = fw.compressed(layout, (3, 3), *map(fw.array, arrays))
+    good = random_sparse(3, 3, 1)
+    for other in (fw.array(np.ones(3)), fw.array(np.ones((3, 2))), fw.sparse(good)):
+        with pytest.raises(ValueError, match=rf"a\.{message}"):
+            pgl.matmul(bad, other)
+    with pytest.raises(ValueError, match=rf"b\.{message}"):
+        pgl.matmul(fw.sparse(good), bad)
+    check_dense_product(fw, good, np.ones(3))
+
+
+def test_an_index_that_would_wrap_to_a_valid_one(fw):
+    arrays = np.ones(1), np.array([2**32]), np.array([0, 1])
+    bad = fw.compressed("csr", (1, 1), *map(fw.array, arrays))
+    with pytest.raises(ValueError, match=r"a\.indices\[0\] is 4294967296"):
+        pgl.matmul(bad, bad)
+
+
+def parts(fw, shape=(3, 3), data=(1.0,) * 4, indices=INDICES, indptr=INDPTR):
+    return Compressed("csr", shape, *(fw.array(np.asarray(p)) for p in (data, indices, indptr)))
+
+
+def test_arrays_that_do_not_belong_together(fw):
+    x = fw.array(np.ones(3))
+    with pytest.raises(ValueError, match=r"a\.indices has length 4 and a\.data has length 3"):
+        pgl.matmul(parts(fw, data=np.ones(3)), x)
+    with pytest.raises(ValueError, match=r"a\.data has shape \(4, 1\)"):
+        pgl.matmul(parts(fw, data=np.ones((4, 1))), x)
+    with pytest.raises(TypeError, match=r"a\.indices has type float64"):
+        pgl.matmul(parts(fw, indices=np.ones(4)), x)
+    with pytest.raises(OverflowError, match="a has a side of 2147483648"):
+        pgl.matmul(parts(fw, shape=(3, 2**31)), x)
+
+
+def test_pointers_and_indices_of_different_types(fw):
+    result = pgl.matmul(parts(fw, indptr=np.int32(INDPTR)), fw.array(np.array([1.0, 10, 100])))
+    np.testing.assert_array_equal(fw.host(result), [101, 10, 100])
+
+
+def test_shapes_that_do_not_fit(fw):
+    a = fw.sparse(random_sparse(4, 3, 0.5))
+    with pytest.raises(ValueError, match=r"a has shape \(4, 3\) and b has shape \(4,\)"):
+        pgl.matmul(a, fw.array(np.ones(4)))
+    with pytest.raises(ValueError, match="inner sizes, 3 and 4"):
+        pgl.matmul(a, a)
+    with pytest.raises(ValueError, match="must be a vector or a matrix"):
+        pgl.matmul(a, fw.array(np.ones((2, 3, 2))))
+
+
+def test_other_sparse_formats_are_refused():
+    with pytest.raises(TypeError, match="a has the sparse format coo; convert it"):
+        pgl.matmul(scipy.sparse.coo_array(np.eye(2)), np.ones(2))
+
+
+def test_mixed_devices_are_refused(gpu_fw):
+    with pytest.raises(ValueError, match="b is on the host, but a is on GPU 0"):
+        pgl.matmul(gpu_fw.sparse(random_sparse(3, 3, 1)), gaussian(3))

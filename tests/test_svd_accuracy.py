@@ -1,0 +1,83 @@
+"""The accuracy gate, on hard matrices of every kind of shape."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pygpulinalg as pgl
+
+from .support.dense import DTYPES, gaussian, hard_matrices, with_values
+from .support.gate import check_svd
+
+SHAPES = [(1, 1), (2, 2), (3, 3), (1, 9), (9, 2), (16, 16), (33, 31), (17, 40), (64, 64), (67, 65)]
+TALL_SHAPES = [(1500, 1), (2100, 7), (20, 1300), (1100, 45), (160, 130)]
+
+
+def check_each(fw, matrices, **options):
+    for name, matrix in matrices.items():
+        try:
+            check_svd(fw, matrix, **options)
+        except Exception as error:
+            error.add_note(f"on the matrix {name!r}")
+            raise
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", SHAPES + TALL_SHAPES, ids=str)
+def test_hard_matrices_alone(fw, shape, dtype):
+    check_each(fw, hard_matrices(*shape, dtype))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", SHAPES + TALL_SHAPES, ids=str)
+def test_hard_matrices_in_one_stack(fw, shape, dtype):
+    check_svd(fw, np.stack(list(hard_matrices(*shape, dtype).values())))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(2, 1), (4, 3), (5, 30), (64, 9), (65, 9), (70, 100)], ids=str)
+def test_full_factors(fw, shape, dtype):
+    matrices = hard_matrices(*shape, dtype)
+    check_each(fw, matrices, full_matrices=True)
+    check_svd(fw, np.stack(list(matrices.values())), full_matrices=True)
+
+
+@given(
+    stack=st.lists(st.integers(1, 3), max_size=2),
+    m=st.integers(1, 90),
+    n=st.integers(1, 90),
+    dtype=st.sampled_from(DTYPES),
+    decades=st.lists(st.floats(0, 20), min_size=1, max_size=5),
+    exponent=st.integers(-60, 60),
+    full_matrices=st.booleans(),
+)
+def test_random_clustered_spectra(fw, stack, m, n, dtype, decades, exponent, full_matrices):
+    values = np.resize(10.0 ** -(np.array(decades) - min(decades)), min(m, n)) * 2.0**exponent
+    matrices = [with_values(m, n, values, dtype, seed) for seed in range(int(np.prod(stack)))]
+    check_svd(fw, np.reshape(matrices, (*stack, m, n)), full_matrices=full_matrices)
+
+
+@pytest.mark.parametrize("n", [1, 3, 70])
+def test_long_constant_columns_do_not_gather_rounding_error(fw, n):
+    m = 3_000_000 // n
+    x = fw.array(np.full((m, n), 0.1))
+    for s in (pgl.svd(x, full_matrices=False).S, pgl.svdvals(x)):
+        assert fw.host(s)[0] == pytest.approx(0.1 * np.sqrt(m * n), rel=100 * 2.0**-52, abs=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [4, 80])
+def test_subnormal_input_is_only_rounded(fw, dtype, n):
+    unit = np.finfo(dtype).smallest_subnormal
+    integers = np.round(1000 * gaussian((n + 3, n)))
+    u, s, vh = map(fw.host, pgl.svd(fw.array((integers * unit).astype(dtype)), full_matrices=False))
+    exact = np.linalg.svd(integers, compute_uv=False)
+    np.testing.assert_allclose(s.astype(np.float64) / unit, exact, atol=0.6)
+    np.testing.assert_allclose((u * exact) @ vh, integers, atol=0.1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [3, 80])
+def test_values_up_to_the_largest_number(fw, dtype, n):
+    check_svd(fw, with_values(n, n, np.linspace(0.9, 0.1, n) * np.finfo(dtype).max, dtype))

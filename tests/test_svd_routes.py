@@ -1,0 +1,119 @@
+"""Each route, fall-back and way of splitting, forced through the private switch."""
+
+import numpy as np
+import pytest
+
+import pygpulinalg as pgl
+from pygpulinalg._testing import traced
+
+from .support.dense import DTYPES, gaussian, hard_matrices, with_values
+from .support.gate import check_svd
+
+SHORT_CUTS = ("jacobi", "gesvd_first")
+ROUTES = {
+    "gram": (SHORT_CUTS, {"gram", "eigh", "cholesky", "refill", "scale"}),
+    "gram on BLAS": ((*SHORT_CUTS, "narrow"), {"gram", "eigh"}),
+    "gesvd": ((*SHORT_CUTS, "gram"), {"gesvd"}),
+    "gesvd when eigh fails": ((*SHORT_CUTS, "eigh"), {"gram", "gesvd"}),
+}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (12, 25), (40, 24)], ids=str)
+@pytest.mark.parametrize("route", ROUTES)
+def test_forced_route(fw, route, shape, dtype):
+    disabled, expected = ROUTES[route]
+    with traced(disable=disabled) as trace:
+        check_svd(fw, np.stack(list(hard_matrices(*shape, dtype).values())), full_matrices=True)
+    assert trace.steps >= expected
+    assert trace.steps.isdisjoint(disabled)
+
+
+def test_well_conditioned_tall_input_needs_only_the_gram_matrix(fw):
+    with traced() as trace:
+        check_svd(fw, gaussian((5000, 20)))
+    assert "gram" in trace.steps
+    assert trace.steps.isdisjoint({"scale", "cholesky", "gesvd"})
+
+
+def test_single_precision_needs_no_repair(fw):
+    with traced() as trace:
+        check_svd(fw, with_values(2000, 70, np.logspace(0, -12, 70), np.float32))
+    assert "cholesky" in trace.steps
+    assert trace.steps.isdisjoint({"repair", "gesvd"})
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_hard_matrices_never_need_the_last_resort(fw, dtype):
+    with traced(disable=["gesvd", "gesvd_first"]) as trace:
+        for matrix in hard_matrices(150, 90, dtype).values():
+            check_svd(fw, matrix)
+    assert trace.steps >= {"shift", "refill"}
+
+
+def test_gesvd_takes_over_when_the_repair_does_not_settle(fw):
+    with traced(disable=["repair", "gesvd_first"]) as trace:
+        check_svd(fw, with_values(200, 70, np.logspace(0, -14, 70)))
+    assert trace.steps >= {"cholesky", "gesvd"}
+
+
+def test_a_matrix_on_which_every_route_fails_spoils_only_itself(fw):
+    stack = np.stack([gaussian((900, 70)), with_values(900, 70, np.logspace(0, -14, 70))] * 2)
+    with traced(disable=["repair", "gesvd"]):
+        with pytest.raises(np.linalg.LinAlgError, match=r"x\[1\] did not converge"):
+            pgl.svd(fw.array(stack), full_matrices=False)
+        factors = pgl.svd(fw.array(stack), full_matrices=False, check_finite=False)
+    for factor in map(fw.host, factors):
+        assert np.isnan(factor[1::2]).all()
+        assert np.isfinite(factor[::2]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("route", ["gram on BLAS", "gesvd"])
+@pytest.mark.parametrize(("shape", "full"), [((2501, 9), False), ((7, 300), True)], ids=str)
+def test_rows_are_split_at_the_index_limit(fw, shape, full, route, order, dtype):
+    matrices = hard_matrices(*shape, dtype)
+    for name in ("gaussian", "geometric", "half rank"):
+        host = matrices[name]
+        x = fw.array(host) if order == "C" else fw.array(host.T.copy()).T
+        with traced(disable=ROUTES[route][0], index_limit=1000) as trace:
+            check_svd(fw, host, x=x, full_matrices=full)
+        assert "row_panels" in trace.steps
+
+
+def test_stacks_are_split_at_the_index_limit(fw):
+    with traced(disable=SHORT_CUTS, index_limit=1000) as trace:
+        check_svd(fw, gaussian((37, 12, 10)))
+    assert "stack_parts" in trace.steps
+
+
+def test_a_short_side_beyond_the_index_limit_is_refused(fw):
+    with traced(index_limit=1000), pytest.raises(OverflowError, match="short side of 32"):
+        pgl.svd(fw.array(gaussian((32, 32))))
+
+
+@pytest.mark.parametrize("shape", [(20_000, 70), (70, 20_000), (40, 100, 70)], ids=str)
+def test_work_is_split_to_fit_the_workspace_limit(fw, shape):
+    host = gaussian(shape, np.float32)
+    with pgl.workspace_limit(2_500_000), traced() as trace:
+        check_svd(fw, host)
+    assert 0 < trace.peak_bytes <= 2_500_000
+    assert trace.steps & {"row_panels", "stack_parts"}
+
+
+def test_too_small_a_workspace_limit_raises_and_is_lifted_afterwards(fw):
+    host = gaussian((300, 100))
+    with pgl.workspace_limit(1000):
+        with pytest.raises(MemoryError, match="workspace limit is 1 kB"):
+            pgl.svd(fw.array(host))
+        with pgl.workspace_limit(None):
+            check_svd(fw, host)
+    check_svd(fw, host)
+
+
+def test_workspace_limit_checks_its_argument():
+    with pytest.raises(ValueError, match="nbytes is -1"), pgl.workspace_limit(-1):
+        pass
+    with pytest.raises(TypeError), pgl.workspace_limit(1.5):
+        pass

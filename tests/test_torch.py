@@ -1,0 +1,76 @@
+"""What is particular to PyTorch's tensors."""
+
+import numpy as np
+import pytest
+
+import pygpulinalg as pgl
+
+from .support.dense import gaussian
+from .support.gate import assert_valid, check_svd
+from .support.sparse import assert_dense_product, random_sparse
+
+
+def test_bfloat16_gives_float32(torch_fw):
+    x = torch_fw.array(gaussian((9, 6), np.float32)).bfloat16()
+    check_svd(torch_fw, torch_fw.host(x.float()), x=x)
+
+
+def test_gradients_are_refused_not_dropped(torch_fw):
+    torch = torch_fw.xp
+    x = torch_fw.array(gaussian((3, 3))).requires_grad_()
+    sparse = torch_fw.sparse(random_sparse(3, 3, 1))
+    calls = [
+        lambda: pgl.svd(x),
+        lambda: pgl.svdvals(x),
+        lambda: pgl.matmul(sparse, x),
+        lambda: pgl.matmul(sparse.detach().requires_grad_(), x.detach()),
+        lambda: pgl.svd(x.detach().clone(), out=(x, x.detach()[0].clone(), x.detach().clone())),
+    ]
+    for call in calls:
+        with pytest.raises(NotImplementedError, match="requires_grad"):
+            call()
+    with torch.no_grad():
+        check_svd(torch_fw, torch_fw.host(x), x=x)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_forward_mode_tangents_are_refused(torch_fw):
+    forward_ad = torch_fw.xp.autograd.forward_ad
+    x = torch_fw.array(gaussian((3, 3)))
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="tangent"):
+        pgl.svdvals(forward_ad.make_dual(x, x))
+
+
+def test_autograd_notices_that_out_was_overwritten(torch_fw):
+    u, s, vh = pgl.svd(torch_fw.array(gaussian((3, 3))))
+    loss = (s.clone().requires_grad_() * s).sum()
+    pgl.svd(torch_fw.array(np.eye(3)), out=(u, s, vh))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("shape", [(5, 4), (1100, 4), (80, 90)], ids=str)
+def test_conjugated_views_as_out(torch_fw, shape):
+    host = gaussian(shape, np.complex64)
+    u, s, vh = pgl.svd(torch_fw.array(np.zeros_like(host)), full_matrices=False)
+    result = pgl.svd(torch_fw.array(host), full_matrices=False, out=(u.conj(), s, vh.conj()))
+    assert_valid(host, *map(torch_fw.host, result))
+
+
+def test_a_conjugated_dense_operand(torch_fw):
+    a, x = random_sparse(6, 5, 0.5, np.complex128), gaussian((5, 3), np.complex128)
+    result = pgl.matmul(torch_fw.sparse(a), torch_fw.array(x).conj())
+    assert_dense_product(torch_fw.host(result), a, x.conj())
+
+
+def test_what_has_no_plain_memory_is_refused(torch_fw):
+    torch = torch_fw.xp
+    x = torch_fw.array(np.eye(3))
+    with pytest.raises(ValueError, match="x is on meta"):
+        pgl.svd(x.to("meta"))
+    with pytest.raises(TypeError, match=r"layout torch\.sparse_csr"):
+        pgl.svd(x.to_sparse_csr())
+    with pytest.raises(TypeError, match="sparse format coo"):
+        pgl.matmul(x.to_sparse(), x)
+    with pytest.raises(TypeError, match=r"torch\.float8_e5m2"):
+        pgl.svd(x.to(torch.float8_e5m2))
