@@ -1,0 +1,63 @@
+"""Times pygpulinalg beside its peers, in one run, and checks every result before it counts."""
+
+import argparse
+import os
+import re
+import warnings
+from pathlib import Path
+
+from . import cases, products, report, svd
+from .timing import OURS, Contender, measure
+
+MANUAL = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help=".mtx or .mtx.gz files to add as cases")
+    parser.add_argument("-k", "--filter", help="a regular expression for 'table: case'")
+    parser.add_argument("--no-peers", action="store_true", help="time only pygpulinalg")
+    parser.add_argument(
+        "--output", type=Path, help="the page to write; for a full run on a GPU, docs/benchmarks.md"
+    )
+    return parser.parse_args()
+
+
+def _contenders(case: cases.Case) -> list[Contender]:
+    if case.table == cases.SPARSE_PRODUCT:
+        return products.with_transpose(case.make())
+    if case.table == cases.DENSE_PRODUCT:
+        return products.with_dense(case.make(), case.columns)
+    return svd.contenders(case.make())
+
+
+def main() -> int:
+    options = _arguments()
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    warnings.filterwarnings("ignore", "Sparse ")
+    tables: dict[str, dict[str, report.Row]] = {}
+    all_right = True
+    for case in cases.all_cases(options.files):
+        if not re.search(options.filter or "", f"{case.table}: {case.name}"):
+            continue
+        entered = [c for c in _contenders(case) if c.name in OURS or not options.no_peers]
+        row = {contender.name: measure(contender) for contender in entered}
+        tables.setdefault(case.table, {})[case.name] = row
+        all_right &= all(result.right for name, result in row.items() if name in OURS)
+        for name, result in row.items():
+            outcome = result.failure or f"{result.milliseconds:.4g} ms, error {result.error:.2g}"
+            print(f"{case.name}: {name}: {outcome}", flush=True)
+    if not tables:
+        raise SystemExit(f"no case matches {options.filter!r}")
+
+    parts = [report.table(title, tables[title]) for title in cases.TABLES if title in tables]
+    text = "\n\n".join([report.setting(), *parts])
+    print(f"\n{text}")
+    complete = cases.DEVICE == "cuda" and not options.filter and not options.no_peers
+    if output := options.output or (MANUAL if complete else None):
+        report.write(output, text)
+    return 0 if all_right else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,86 @@
+"""From measurements to the tables in the manual."""
+
+import sys
+from pathlib import Path
+
+import torch
+
+from .timing import OURS, Measurement
+
+START, END = "<!-- measured: start -->", "<!-- measured: end -->"
+
+Row = dict[str, Measurement]
+
+_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3")
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _time_cell(measurement: Measurement | None) -> str:
+    if measurement is None:
+        return "–"
+    if measurement.milliseconds is None:
+        return "fails"
+    time = _figure(measurement.milliseconds)
+    return time if measurement.right else f"({time})"
+
+
+def _megabytes(measurement: Measurement | None) -> str:
+    known = measurement is not None and measurement.peak_bytes is not None
+    return _figure(measurement.peak_bytes / 1e6) if known else "–"
+
+
+def fastest_right_peer(row: Row) -> str | None:
+    peers = [name for name, result in row.items() if name not in OURS and result.right]
+    return min(peers, key=lambda name: row[name].milliseconds, default=None)
+
+
+def speed_up(row: Row) -> float | None:
+    """Of the slower of our two interfaces. None unless both are right, and a peer is too."""
+    ours = [row[name] for name in OURS if name in row]
+    peer = fastest_right_peer(row)
+    if peer is None or not all(result.right for result in ours):
+        return None
+    return row[peer].milliseconds / max(result.milliseconds for result in ours)
+
+
+def _line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table(title: str, rows: dict[str, Row]) -> str:
+    columns = [name for name in _COLUMNS if any(name in row for row in rows.values())]
+    heads = ["Case", *columns, "Speed-up", "Our MB", "Peer's MB"]
+    lines = [f"### {title}", "", _line(heads), _line(["---", *["--:"] * (len(heads) - 1)])]
+    for case, row in rows.items():
+        ratio = speed_up(row)
+        lines.append(
+            _line(
+                [
+                    case,
+                    *(_time_cell(row.get(name)) for name in columns),
+                    "–" if ratio is None else f"**{_figure(ratio)}×**",
+                    _megabytes(row[OURS[1]]),
+                    _megabytes(row.get(fastest_right_peer(row) or "")),
+                ]
+            )
+        )
+    return "\n".join(lines)
+
+
+def setting() -> str:
+    place = "the host"
+    if torch.cuda.is_available():
+        place = f"an {torch.cuda.get_device_name()} with CUDA {torch.version.cuda}"
+    names = {"cupy": "CuPy", "torch": "PyTorch", "jax": "JAX"}
+    versions = [f"{name} {sys.modules[key].__version__}" for key, name in names.items() if key in sys.modules]
+    return f"Measured on {place}; {', '.join(versions)}."
+
+
+def write(path: Path, text: str) -> None:
+    """Replaces what stands between the markers. A file that has none gets them at its end."""
+    old = path.read_text() if path.exists() else ""
+    head, _, rest = old.partition(START)
+    path.write_text(f"{head}{START}\n{text}\n{END}{rest.partition(END)[2] or chr(10)}")
