@@ -87,7 +87,7 @@ def rmat(scale: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.T
 
 
 def _read(path: Path) -> torch.Tensor:
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(path))
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(path, spmatrix=False))
     matrix.sum_duplicates()
     return _from_scipy(matrix.astype(complex if matrix.dtype.kind == "c" else float))
 

@@ -58,7 +58,8 @@ def spgemm(algorithm: str, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
             return made
 
         left, right = (
-            describe(x.shape, x._nnz(), x.crow_indices(), x.col_indices(), x.values()) for x in (a, b)
+            describe(x.shape, x._nnz(), x.crow_indices(), x.col_indices(), x.values())
+            for x in (a, b)
         )
         indptr = empty(shape[0] + 1, torch.int32)
         product = describe(shape, 0, indptr, None, None)

@@ -75,7 +75,11 @@ def setting() -> str:
     if torch.cuda.is_available():
         place = f"an {torch.cuda.get_device_name()} with CUDA {torch.version.cuda}"
     names = {"cupy": "CuPy", "torch": "PyTorch", "jax": "JAX"}
-    versions = [f"{name} {sys.modules[key].__version__}" for key, name in names.items() if key in sys.modules]
+    versions = [
+        f"{name} {sys.modules[key].__version__}"
+        for key, name in names.items()
+        if key in sys.modules
+    ]
     return f"Measured on {place}; {', '.join(versions)}."
 
 

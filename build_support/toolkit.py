@@ -72,7 +72,9 @@ def _assemble(roots: list[Path]) -> Toolkit | None:
         ("libcudart_static.a", *VENDOR_LIBRARIES),
         [home / name for home in homes for name in ("lib64", "lib")],
     )
-    return Toolkit(roots[0] / "bin" / "nvcc", includes, libraries) if includes and libraries else None
+    return (
+        Toolkit(roots[0] / "bin" / "nvcc", includes, libraries) if includes and libraries else None
+    )
 
 
 def find_toolkit() -> Toolkit | None:

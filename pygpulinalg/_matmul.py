@@ -33,7 +33,7 @@ def matmul(a: Any, b: Any, /) -> Any:
     ----------
     a, b
         CSR or CSC matrices of CuPy, PyTorch or SciPy, or dense vectors or matrices, on one device.
-        Indices may be unsorted and may repeat. Two dense operands go to their framework's own ``@``.
+        Indices may be unsorted and may repeat. Two dense operands go to their own ``@``.
 
     Returns
     -------

@@ -10,7 +10,6 @@ from .support import frameworks
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -61,7 +61,9 @@ def test_other_producers_get_device_arrays(shape):
 @pytest.mark.gpu
 def test_misaligned_elements():
     host = gaussian((7, 5))
-    raw = np.concatenate([np.zeros(1, np.uint8), host.view(np.uint8).ravel(), np.zeros(7, np.uint8)])
+    raw = np.concatenate(
+        [np.zeros(1, np.uint8), host.view(np.uint8).ravel(), np.zeros(7, np.uint8)]
+    )
     memory = pgl.DeviceArray.from_numpy(raw.view(np.float64))
     x = Producer(memory, shape=host.shape, data=(memory.address + 1, True))
     assert_valid(host, *(factor.to_numpy() for factor in pgl.svd(x)))
@@ -82,7 +84,8 @@ def test_work_follows_the_stream_that_the_producer_names(cupy_fw):
     source, load = cupy_fw.array(host), cupy_fw.gaussian((4096, 4096), np.float64)
     x = cupy_fw.xp.zeros_like(source)
     cupy_fw.synchronize()
-    with cupy_fw.new_stream():
+    stream = cupy_fw.new_stream()
+    with stream:
         for _ in range(5):
             load @ load
         x[...] = source

@@ -54,7 +54,13 @@ def test_unsorted_and_duplicate_entries(fw, layout, width):
 @both_formats
 @pytest.mark.parametrize(
     "view",
-    [lambda x: x[:, 1], lambda x: x[:, 1:4], lambda x: x[:, ::2], lambda x: x[:9].T, lambda x: x[1]],
+    [
+        lambda x: x[:, 1],
+        lambda x: x[:, 1:4],
+        lambda x: x[:, ::2],
+        lambda x: x[:9].T,
+        lambda x: x[1],
+    ],
     ids=["column", "columns", "stepped", "column-major", "misaligned"],
 )
 def test_views_of_the_dense_operand(fw, layout, view):

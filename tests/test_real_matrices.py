@@ -14,7 +14,7 @@ from .support.sparse import check_dense_product, check_sparse_product
 
 @pytest.fixture
 def matrix(matrix_file):
-    loaded = scipy.sparse.csr_array(scipy.io.mmread(matrix_file))
+    loaded = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False))
     return loaded.astype(np.result_type(loaded.dtype, np.float64))
 
 

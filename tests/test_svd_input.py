@@ -92,11 +92,15 @@ def test_what_is_no_matrix_is_refused(x, error, message):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128, np.int32])
 @pytest.mark.parametrize("full_matrices", [False, True])
-@pytest.mark.parametrize("shape", [(0, 0), (0, 4), (4, 0), (2, 0, 3), (0, 3, 2), (3, 0, 2, 2)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(0, 0), (0, 4), (4, 0), (2, 0, 3), (0, 3, 2), (3, 0, 2, 2)], ids=str
+)
 def test_empty_input_gives_what_numpy_gives(fw, shape, full_matrices, dtype):
     host = np.zeros(shape, dtype)
     expected = np.linalg.svd(host, full_matrices=full_matrices)
-    for ours, theirs in zip(pgl.svd(fw.array(host), full_matrices=full_matrices), expected, strict=True):
+    for ours, theirs in zip(
+        pgl.svd(fw.array(host), full_matrices=full_matrices), expected, strict=True
+    ):
         np.testing.assert_array_equal(fw.host(ours), theirs, strict=True)
     np.testing.assert_array_equal(fw.host(pgl.svdvals(fw.array(host))), expected.S, strict=True)
 
@@ -153,5 +157,7 @@ def test_the_same_input_gives_the_same_bits(fw, shape, dtype):
     host[..., 1] = host[..., 0]
     first = [fw.host(factor) for factor in pgl.svd(fw.array(host), full_matrices=False)]
     for _ in range(3):
-        for again, expected in zip(pgl.svd(fw.array(host), full_matrices=False), first, strict=True):
+        for again, expected in zip(
+            pgl.svd(fw.array(host), full_matrices=False), first, strict=True
+        ):
             np.testing.assert_array_equal(fw.host(again), expected)

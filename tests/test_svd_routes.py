@@ -14,7 +14,8 @@ ROUTES = {
     "gram": (SHORT_CUTS, {"gram", "eigh", "cholesky", "refill", "scale"}),
     "gram on BLAS": ((*SHORT_CUTS, "narrow"), {"gram", "eigh"}),
     "gesvd": ((*SHORT_CUTS, "gram"), {"gesvd"}),
-    "gesvd when eigh fails": ((*SHORT_CUTS, "eigh"), {"gram", "gesvd"}),
+    "perturbed gram": ((*SHORT_CUTS, "eigh", "gesvd"), {"gram", "perturbed_eigh"}),
+    "gesvd when eigh fails": ((*SHORT_CUTS, "eigh", "perturbed_eigh"), {"gram", "gesvd"}),
 }
 
 
@@ -49,6 +50,20 @@ def test_hard_matrices_never_need_the_last_resort(fw, dtype):
         for matrix in hard_matrices(150, 90, dtype).values():
             check_svd(fw, matrix)
     assert trace.steps >= {"shift", "refill"}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_structure_on_which_the_tridiagonal_reduction_underflows(fw, dtype):
+    """On such Gram matrices, cuSOLVER 13.0 reports success with vectors that are not orthogonal."""
+    n = 72
+    tiny = np.geomspace(1e-150, 1e-170, 12)[:, None, None] * gaussian((n, n))
+    sizes = np.arange(2, 26, 2)[:, None, None]
+    blocks = (np.arange(n)[:, None] // sizes == np.arange(n) // sizes) * 0.1
+    matrices = np.concatenate([np.diag(np.linspace(1, 2, n)) + tiny, blocks]).astype(dtype)
+    with traced(disable=["jacobi", "gesvd_first", "gesvd"]):
+        check_svd(fw, matrices)
+        for matrix in matrices:
+            check_svd(fw, matrix)
 
 
 def test_gesvd_takes_over_when_the_repair_does_not_settle(fw):

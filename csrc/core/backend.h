@@ -54,7 +54,8 @@ typedef enum {
 typedef struct {
     pgl_matrix a, u, s, v;
     pgl_lead lead;
-    /* Optional, on the device: lowered to PGL_FAULT_KINDS * index + pgl_fault by each bad matrix. */
+    /* Optional, on the device: lowered to PGL_FAULT_KINDS * index + pgl_fault by each bad matrix.
+     */
     uint64_t *first_fault;
 } pgl_small_svd;
 
@@ -121,13 +122,15 @@ struct pgl_backend {
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
     /* Optional kernels for few columns, which compute in double precision straight from any
-       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be a. g and x are wide. */
+       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be a. g and x are wide.
+     */
     pgl_status (*narrow_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
     pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
     /* ---- Factorisations of finite, well-scaled, packed column-major stacks of a wide type ---- */
 
-    /* Ascending eigenvalues. With `vectors`, `a` is left holding the eigenvectors. */
+    /* Ascending eigenvalues, from the lower triangle. With `vectors`, `a` is left holding the
+       eigenvectors, and PGL_NO_CONVERGENCE also means that they are not orthogonal. */
     pgl_status (*eigh)(pgl_call *call, pgl_matrix a, bool vectors, double *host);
     /* Overwrites a = c^H c with the upper triangular c, and sets `inverse` to its inverse. Both
        are garbage for a matrix that is not positive definite, which gets a nonzero host flag. */

@@ -22,7 +22,7 @@ typedef enum {
 /* Leaves the function on failure. Nothing leaks: all memory belongs to the arena. */
 #define PGL_TRY(expression)                                                                        \
     do {                                                                                           \
-        pgl_status try_status = (expression);                                                      \
+        const pgl_status try_status = (expression);                                                \
         if (try_status != PGL_OK) {                                                                \
             return try_status;                                                                     \
         }                                                                                          \
@@ -51,6 +51,7 @@ typedef enum {
     PGL_STEP_GESVD,
     PGL_STEP_GESVD_FIRST,
     PGL_STEP_EIGH,
+    PGL_STEP_PERTURBED_EIGH,
     PGL_STEP_SCALE,
     PGL_STEP_CHOLESKY,
     PGL_STEP_SHIFT,

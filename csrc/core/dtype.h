@@ -3,6 +3,7 @@
 #define PGL_CORE_DTYPE_H
 
 #include <float.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -73,6 +74,11 @@ static inline pgl_dtype pgl_promote(pgl_dtype left, pgl_dtype right) {
 
 static inline double pgl_epsilon(pgl_dtype dtype) {
     return pgl_is_single(dtype) ? FLT_EPSILON : DBL_EPSILON;
+}
+
+/* The relative error that is promised for factors with k columns. */
+static inline double pgl_gate(pgl_dtype dtype, int64_t k) {
+    return (100 + (10 * sqrt((double)k))) * pgl_epsilon(dtype);
 }
 
 #endif

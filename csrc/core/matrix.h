@@ -12,7 +12,8 @@ typedef struct {
     bool conj;       /* Memory holds the conjugate of what is meant, for reads and for writes. */
     int32_t rows, cols;
     int64_t count;
-    int64_t row_stride, col_stride, step; /* In elements, of any sign; `step` is between matrices. */
+    int64_t row_stride, col_stride,
+        step; /* In elements, of any sign; `step` is between matrices. */
 } pgl_matrix;
 
 typedef enum {

@@ -2,6 +2,7 @@
 #ifndef PGL_CORE_SIZES_H
 #define PGL_CORE_SIZES_H
 
+#include <assert.h>
 #include <stdint.h>
 
 #define PGL_KIB ((int64_t)1 << 10)
@@ -20,6 +21,7 @@ static inline int64_t pgl_abs(int64_t a) {
 }
 
 static inline int64_t pgl_ceil_div(int64_t a, int64_t b) {
+    assert(b > 0);
     return (a / b) + (a % b != 0);
 }
 

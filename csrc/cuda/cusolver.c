@@ -1,11 +1,9 @@
 /* Factorisations on cuSOLVER. Only its 64-bit interface is asked for workspace sizes. */
 #include <math.h>
+#include <string.h>
 
 #include "cuda/handles.h"
 #include "cuda/primitives.h"
-
-/* Up to this size, a stack is quicker as a batch than one matrix after another. */
-#define LARGEST_BATCHED 512
 
 /* The batched routines have been seen to refuse very large batches. */
 #define MAX_BATCH 8192
@@ -74,8 +72,9 @@ static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome res
     return PGL_OK;
 }
 
+/* Above 128 columns, a batch costs about as much as eight single calls before it gains anything. */
 static bool goes_as_batch(pgl_matrix a) {
-    return a.count > 1 && a.cols <= LARGEST_BATCHED;
+    return a.cols <= 512 && a.count >= (a.cols <= 128 ? 2 : 8);
 }
 
 static pgl_status eigh_of_one(pgl_call *call, pgl_solver solver, cusolverEigMode_t mode,
@@ -102,26 +101,72 @@ static pgl_status eigh_of_batch(pgl_call *call, pgl_solver solver, cusolverEigMo
     PGL_TRY(allocate_workspace(call, status, "syevBatched", a, &work));
     /* It has been reported to read its workspace before writing it. */
     PGL_TRY(pgl_cuda_set_bytes(call, work.device, 0, (int64_t)work.device_bytes));
-    status = cusolverDnXsyevBatched(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER,
-                                    a.cols, type, a.data, a.cols, CUDA_R_64F, values, type,
-                                    work.device, work.device_bytes, work.host, work.host_bytes,
-                                    info, a.count);
+    status =
+        cusolverDnXsyevBatched(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols,
+                               type, a.data, a.cols, CUDA_R_64F, values, type, work.device,
+                               work.device_bytes, work.host, work.host_bytes, info, a.count);
     return pgl_check_cusolver(call, status, "syevBatched");
 }
 
-pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+/* The column norms of v^H v - I. */
+static pgl_status measure_orthogonality(pgl_call *call, pgl_matrix v, double *gaps) {
+    pgl_matrix product;
+    PGL_TRY(pgl_new_matrix(call, v.dtype, v.count, v.cols, v.cols, PGL_COLUMN_MAJOR, &product));
+    pgl_gemm gemm = {.dtype = v.dtype,
+                     .m = v.cols,
+                     .n = v.cols,
+                     .k = v.cols,
+                     .count = v.count,
+                     .a = {v.data, 'C', v.cols, v.step},
+                     .b = {v.data, 'N', v.cols, v.step},
+                     .c = {product.data, 'N', v.cols, product.step}};
+    PGL_TRY(pgl_cuda_gemm(call, &gemm));
+    return pgl_cuda_shifted_norms(call, gaps, product, 1);
+}
+
+static bool all_orthogonal(pgl_matrix v, const double *gaps) {
+    double allowed = pgl_gate(v.dtype, v.cols) / 3;
+    for (int64_t item = 0; item < v.count; item++) {
+        double sum = 0;
+        for (int64_t col = 0; col < v.cols; col++) {
+            sum += gaps[(item * v.cols) + col] * gaps[(item * v.cols) + col];
+        }
+        if (sum > allowed * allowed * v.cols) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* syevd reports success with vectors that are far from orthogonal on some matrices of low rank or
+   with graded entries, so they are measured. */
+static pgl_status checked_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
     pgl_solver solver;
     PGL_TRY(pgl_cusolver(call, &solver));
-    cusolverEigMode_t mode = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    int64_t columns = a.count * a.cols;
+    outcome result;
+    PGL_TRY(new_outcome(call, a.count, (vectors ? 2 : 1) * (int64_t)a.cols, &result));
+    pgl_mark mark = call->arena;
+    PGL_TRY((a.count > 1 ? eigh_of_batch : eigh_of_one)(
+        call, solver, vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR, a,
+        result.values, result.info));
+    pgl_release(call, mark);
+    if (vectors) {
+        PGL_TRY(measure_orthogonality(call, a, result.values + columns));
+    }
+    double *fetched = NULL;
+    PGL_TRY(pgl_host_scratch(call, result.value_count, sizeof *fetched, (void *)&fetched));
+    PGL_TRY(fetch_outcome(call, "syevd", result, fetched, NULL));
+    memcpy(host, fetched, (size_t)columns * sizeof *host);
+    return !vectors || all_orthogonal(a, fetched + columns) ? PGL_OK : PGL_NO_CONVERGENCE;
+}
+
+pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
     int64_t most = goes_as_batch(a) ? MAX_BATCH : 1;
     for (int64_t first = 0; first < a.count; first += most) {
         pgl_mark mark = call->arena;
         pgl_matrix part = pgl_items(a, first, pgl_min(most, a.count - first));
-        outcome result;
-        PGL_TRY(new_outcome(call, part.count, a.cols, &result));
-        PGL_TRY((goes_as_batch(a) ? eigh_of_batch : eigh_of_one)(call, solver, mode, part,
-                                                                 result.values, result.info));
-        PGL_TRY(fetch_outcome(call, "syevd", result, host + (first * a.cols), NULL));
+        PGL_TRY(checked_eigh(call, part, vectors, host + (first * a.cols)));
         pgl_release(call, mark);
         PGL_TRY(pgl_poll(call));
     }
@@ -138,18 +183,19 @@ static pgl_status cholesky_of_one(pgl_call *call, pgl_solver solver, cublasHandl
         cusolverDnXpotrf_bufferSize(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type,
                                     a.data, n, type, &work.device_bytes, &work.host_bytes);
     PGL_TRY(allocate_workspace(call, status, "potrf", a, &work));
-    status = cusolverDnXpotrf(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type, a.data,
-                              n, type, work.device, work.device_bytes, work.host, work.host_bytes,
-                              info);
+    status =
+        cusolverDnXpotrf(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type, a.data, n,
+                         type, work.device, work.device_bytes, work.host, work.host_bytes, info);
     PGL_TRY(pgl_check_cusolver(call, status, "potrf"));
     const void *one = pgl_scalar(a.dtype, true);
     void *c = a.data;
     void *x = inverse.data;
-    cublasStatus_t solved = pgl_is_complex(a.dtype)
-                                ? cublasZtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER,
-                                              CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n)
-                                : cublasDtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER,
-                                              CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n);
+    cublasStatus_t solved =
+        pgl_is_complex(a.dtype)
+            ? cublasZtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                          CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n)
+            : cublasDtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                          CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n);
     return pgl_check_cublas(call, solved, "cuBLAS's trsm");
 }
 
@@ -180,10 +226,11 @@ static pgl_status cholesky_of_batch(pgl_call *call, pgl_solver solver, cublasHan
     PGL_TRY(pgl_check_cusolver(call, status, "potrfBatched"));
     const void *one = pgl_scalar(a.dtype, true);
     cublasStatus_t solved =
-        is_complex ? cublasZtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                                        CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count)
-                   : cublasDtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                                        CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count);
+        is_complex
+            ? cublasZtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                                 CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count)
+            : cublasDtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                                 CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count);
     return pgl_check_cublas(call, solved, "cuBLAS's trsmBatched");
 }
 
@@ -224,12 +271,11 @@ pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix
         &work.device_bytes, &work.host_bytes);
     PGL_TRY(allocate_workspace(call, status, "gesvd", a, &work));
     for (int64_t item = 0; item < a.count; item++) {
-        status = cusolverDnXgesvd(solver.handle, solver.params, job_u, job_vh, a.rows, a.cols, type,
-                                  pgl_items(a, item, 1).data, a.rows, CUDA_R_64F,
-                                  result.values + (item * a.cols), type, pgl_items(u, item, 1).data,
-                                  a.rows, type, pgl_items(vh, item, 1).data, a.cols, type,
-                                  work.device, work.device_bytes, work.host, work.host_bytes,
-                                  result.info + item);
+        status = cusolverDnXgesvd(
+            solver.handle, solver.params, job_u, job_vh, a.rows, a.cols, type,
+            pgl_items(a, item, 1).data, a.rows, CUDA_R_64F, result.values + (item * a.cols), type,
+            pgl_items(u, item, 1).data, a.rows, type, pgl_items(vh, item, 1).data, a.cols, type,
+            work.device, work.device_bytes, work.host, work.host_bytes, result.info + item);
         PGL_TRY(pgl_check_cusolver(call, status, "gesvd"));
         PGL_TRY(pgl_poll(call));
     }

@@ -143,8 +143,8 @@ static pgl_status count_entries(pgl_call *call, const spgemm_steps *steps,
     PGL_TRY(estimate_work(call, steps));
     PGL_TRY(size_compute_buffer(call, steps, product->products, &bytes));
     PGL_TRY(pgl_vendor_workspace(call, bytes, &buffer));
-    PGL_TRY(pgl_check_cusparse(call, cusparseSpGEMM_compute(SPGEMM_ARGUMENTS(steps), &bytes, buffer),
-                               "SpGEMM"));
+    PGL_TRY(pgl_check_cusparse(
+        call, cusparseSpGEMM_compute(SPGEMM_ARGUMENTS(steps), &bytes, buffer), "SpGEMM"));
     int64_t rows = 0;
     int64_t cols = 0;
     pgl_csr *c = product->c;

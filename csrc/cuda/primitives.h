@@ -44,6 +44,9 @@ pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr 
 
 /* ---- Kernels that the wrappers above use ---- */
 
+/* The norms of the columns of a - shift I, on the device. */
+pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);
+
 /* Zeroes what is below the diagonal. */
 pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a);
 

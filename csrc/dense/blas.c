@@ -64,7 +64,8 @@ pgl_panel pgl_plan_panel(pgl_call *call, pgl_matrix stack, int64_t width, pgl_dt
         return (pgl_panel){.count = pgl_min(stack.count, rows / stack.rows), .rows = stack.rows};
     }
     pgl_record_step(call, PGL_STEP_ROW_PANELS);
-    return (pgl_panel){.count = 1, .rows = pgl_ceil_div(stack.rows, pgl_ceil_div(stack.rows, rows))};
+    return (pgl_panel){.count = 1,
+                       .rows = pgl_ceil_div(stack.rows, pgl_ceil_div(stack.rows, rows))};
 }
 
 pgl_matrix pgl_panel_at(pgl_matrix stack, pgl_panel panel, int64_t item, int64_t row) {

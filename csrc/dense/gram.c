@@ -95,8 +95,8 @@ static pgl_status gram_by_panels(pgl_call *call, pgl_matrix g, pgl_matrix a) {
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g) {
     bool conj = a.conj;
     a.conj = false;
-    PGL_TRY(pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, pgl_order_of(a),
-                           g));
+    PGL_TRY(
+        pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, pgl_order_of(a), g));
     pgl_mark mark = call->arena;
     pgl_status status = PGL_DECLINED;
     if (call->backend->narrow_gram && pgl_step_enabled(call, PGL_STEP_NARROW)) {

@@ -59,3 +59,9 @@ pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, co
     factors.col_stride = 0;
     return call->backend->copy(call, to, from, (pgl_copy_options){.factors = &factors});
 }
+
+pgl_status pgl_fill_noise(pgl_call *call, pgl_matrix to, const double *host, uint32_t seed) {
+    pgl_matrix amplitudes;
+    PGL_TRY(upload_row(call, host, to.count, to.cols, &amplitudes));
+    return call->backend->fill_noise(call, to, (const double *)amplitudes.data, seed);
+}

@@ -25,7 +25,8 @@ PGL_SPECIALISED pgl_csr_report inspect(pgl_dtype type, const pgl_csr *a) {
         previous = start;
     }
     /* Free of branches, so that it is vectorised. */
-    int64_t outside = a->nnz > 0 && (uint64_t)pgl_load_index(type, a->indices, 0) >= (uint64_t)a->cols;
+    int64_t outside =
+        a->nnz > 0 && (uint64_t)pgl_load_index(type, a->indices, 0) >= (uint64_t)a->cols;
     for (int64_t entry = 1; entry < a->nnz; entry++) {
         int64_t index = pgl_load_index(type, a->indices, entry);
         outside |= (index < 0) | (index >= a->cols);

@@ -25,7 +25,8 @@ pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a) {
     return PGL_OK;
 }
 
-PGL_SPECIALISED double column_norm(pgl_dtype dtype, const pgl_matrix *a, int64_t item, int64_t col) {
+PGL_SPECIALISED double column_norm(pgl_dtype dtype, const pgl_matrix *a, int64_t item,
+                                   int64_t col) {
     double sum = 0;
     for (int64_t row = 0; row < a->rows; row++) {
         pgl_number value = pgl_get(dtype, a, item, row, col);

@@ -46,8 +46,8 @@ static int parse_numpy(PyArrayObject *source, pgl_array *array) {
 }
 
 static int refuse_entry(const char *name, const char *key, PyObject *value, const char *wanted) {
-    PyErr_Format(PyExc_TypeError, "the array interface of %s has %s %R, but it must be %s", name, key,
-                 value ? value : Py_None, wanted);
+    PyErr_Format(PyExc_TypeError, "the array interface of %s has %s %R, but it must be %s", name,
+                 key, value ? value : Py_None, wanted);
     return -1;
 }
 
@@ -134,8 +134,8 @@ static int parse_interface(PyObject *interface, pgl_array *array) {
         return -1;
     }
     array->conj = PyDict_GetItemString(interface, "conj") == Py_True;
-    array->ndim =
-        parse_integers(array->name, "shape", PyDict_GetItemString(interface, "shape"), array->shape);
+    array->ndim = parse_integers(array->name, "shape", PyDict_GetItemString(interface, "shape"),
+                                 array->shape);
     if (array->ndim < 0 || parse_typestr(PyDict_GetItemString(interface, "typestr"), array) < 0 ||
         parse_data(PyDict_GetItemString(interface, "data"), array) < 0) {
         return -1;

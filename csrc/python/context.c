@@ -139,8 +139,8 @@ PyObject *pgl_raise(const pgl_call *call, pgl_status status) {
 
 /* SciPy's Cython modules export each routine in a capsule. */
 static void *find_in_scipy(const char *name, bool in_lapack) {
-    PyObject *module =
-        PyImport_ImportModule(in_lapack ? "scipy.linalg.cython_lapack" : "scipy.linalg.cython_blas");
+    PyObject *module = PyImport_ImportModule(in_lapack ? "scipy.linalg.cython_lapack"
+                                                       : "scipy.linalg.cython_blas");
     PyObject *table = module ? PyObject_GetAttrString(module, "__pyx_capi__") : NULL;
     PyObject *capsule = table ? PyMapping_GetItemString(table, name) : NULL;
     void *routine = capsule ? PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)) : NULL;

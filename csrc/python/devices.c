@@ -95,8 +95,8 @@ static PyObject *transfer(PyObject *module, PyObject *arguments) {
     void *to = NULL;
     void *from = NULL;
     long long bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "iO&|O&O&L", &call.device, as_pointer, &call.stream, as_pointer,
-                          &to, as_pointer, &from, &bytes) ||
+    if (!PyArg_ParseTuple(arguments, "iO&|O&O&L", &call.device, as_pointer, &call.stream,
+                          as_pointer, &to, as_pointer, &from, &bytes) ||
         !pgl_loaded_cuda()) {
         return NULL;
     }

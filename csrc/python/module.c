@@ -9,7 +9,8 @@ static pgl_status run_svd(pgl_call *call, const void *request) {
 }
 
 static PyObject *svd(PyObject *module, PyObject *arguments) {
-    static const char *const out_names[PGL_SVD_RESULTS] = {"out[0] (U)", "out[1] (S)", "out[2] (Vh)"};
+    static const char *const out_names[PGL_SVD_RESULTS] = {"out[0] (U)", "out[1] (S)",
+                                                           "out[2] (Vh)"};
     PyObject *context = NULL;
     PyObject *source = NULL;
     PyObject *targets[PGL_SVD_RESULTS] = {NULL};
@@ -70,7 +71,8 @@ static PyObject *matmul(PyObject *module, PyObject *arguments) {
     PyObject *b = NULL;
     pgl_operand operands[2];
     if (!PyArg_ParseTuple(arguments, "O!OO", &PyTuple_Type, &context, &a, &b) ||
-        parse_operand(a, names[0], &operands[0]) < 0 || parse_operand(b, names[1], &operands[1]) < 0) {
+        parse_operand(a, names[0], &operands[0]) < 0 ||
+        parse_operand(b, names[1], &operands[1]) < 0) {
         return NULL;
     }
     if (operands[0].format == PGL_DENSE && operands[1].format == PGL_DENSE) {
@@ -93,7 +95,8 @@ static PyObject *step_names(PyObject *module, PyObject *unused) {
 static PyMethodDef methods[] = {
     {"svd", svd, METH_VARARGS, "(U, S, Vh), with None for what is not made."},
     {"matmul", matmul, METH_VARARGS, "(data, indices, indptr), or (dense, None, None)."},
-    {"step_names", step_names, METH_NOARGS, "The routes and fall-backs, in the order of their bits."},
+    {"step_names", step_names, METH_NOARGS,
+     "The routes and fall-backs, in the order of their bits."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -80,7 +80,8 @@ static pgl_status report_index(pgl_call *call, const pgl_operand *operand, const
     int64_t value = 0;
     PGL_TRY(pgl_fetch_index(call, pgl_indices_from(csr, position), &value));
     return PGL_FAIL(call, PGL_BAD_VALUE,
-                    "%s[%" PRId64 "] is %" PRId64 ", but a %s index must be at least 0 and below %d",
+                    "%s[%" PRId64 "] is %" PRId64
+                    ", but a %s index must be at least 0 and below %d",
                     operand->indices.name, position, value,
                     operand->format == PGL_CSR ? "column" : "row", csr->cols);
 }

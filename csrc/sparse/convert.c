@@ -59,7 +59,8 @@ pgl_status pgl_set_index_type(pgl_call *call, pgl_csr *csr, pgl_dtype index_type
                                         csr->nnz, 0);
 }
 
-pgl_status pgl_copy_entries(pgl_call *call, const pgl_csr *to, int64_t offset, const pgl_csr *from) {
+pgl_status pgl_copy_entries(pgl_call *call, const pgl_csr *to, int64_t offset,
+                            const pgl_csr *from) {
     PGL_TRY(call->backend->shift_indices(call, pgl_indices_from(to, offset),
                                          pgl_indices_from(from, 0), from->nnz, 0));
     char *target = to->values + (offset * pgl_dtype_size(to->dtype));

@@ -31,7 +31,8 @@ static pgl_status multiply_columns(pgl_call *call, pgl_matrix y, const pgl_csr *
     return y_ready.data == y.data ? PGL_OK : pgl_copy(call, y, y_ready);
 }
 
-pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, pgl_csr a, bool transpose, pgl_matrix x) {
+pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, pgl_csr a, bool transpose,
+                             pgl_matrix x) {
     if (a.nnz == 0 || pgl_elements(y) == 0) {
         return call->backend->fill(call, y, 0);
     }

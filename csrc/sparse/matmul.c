@@ -73,7 +73,8 @@ pgl_status pgl_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b
                         "a has shape %s and b has shape %s, but the inner sizes, %" PRId64
                         " and %" PRId64 ", must be equal",
                         pgl_tuple_text(left.sides, left.ndim).text,
-                        pgl_tuple_text(right.sides, right.ndim).text, left.sides[1], right.sides[0]);
+                        pgl_tuple_text(right.sides, right.ndim).text, left.sides[1],
+                        right.sides[0]);
     }
     PGL_TRY(pgl_refuse_capture(call, "checking a sparse matrix waits for the GPU, so multiply "
                                      "outside the capture"));

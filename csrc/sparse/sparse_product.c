@@ -30,7 +30,8 @@ pgl_status pgl_place_product(pgl_call *call, pgl_product *product, int64_t nnz) 
         status = new_result(call, PGL_PRODUCT_INDPTR, "the product's indptr", c->index_type,
                             (int64_t)c->rows + 1, &c->pointers);
     }
-    for (int slot = PGL_PRODUCT_DATA; slot <= PGL_PRODUCT_INDPTR && status == PGL_NO_MEMORY; slot++) {
+    for (int slot = PGL_PRODUCT_DATA; slot <= PGL_PRODUCT_INDPTR && status == PGL_NO_MEMORY;
+         slot++) {
         PGL_TRY(call->caller.set_result(call->caller.self, slot, NULL));
     }
     return status;

@@ -54,10 +54,7 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
         return PGL_OK;
     }
     pgl_record_step(call, PGL_STEP_REFILL);
-    double *on_device = NULL;
-    PGL_TRY(pgl_scratch(call, columns, sizeof *on_device, (void *)&on_device));
-    PGL_TRY(call->backend->upload(call, on_device, amplitudes, columns * (int64_t)sizeof(double)));
-    PGL_TRY(call->backend->fill_noise(call, q, on_device, (uint32_t)pass));
+    PGL_TRY(pgl_fill_noise(call, q, amplitudes, (uint32_t)pass));
     return pgl_scale_rows(call, factors->r, factors->r, kept);
 }
 

@@ -17,7 +17,8 @@
 static pgl_status find_reflector(pgl_call *call, pgl_matrix q1, pgl_matrix top, pgl_matrix bottom) {
     pgl_mark mark = call->arena;
     pgl_svd_job job = {.a = bottom, .u = top};
-    PGL_TRY(pgl_new_matrix(call, top.dtype, top.count, top.rows, top.cols, PGL_COLUMN_MAJOR, &job.v));
+    PGL_TRY(
+        pgl_new_matrix(call, top.dtype, top.count, top.rows, top.cols, PGL_COLUMN_MAJOR, &job.v));
     PGL_TRY(pgl_new_column_values(call, top, &job.values));
     /* Errors count against the unit columns of q, however small q1 is. */
     job.outer_norm = 1;

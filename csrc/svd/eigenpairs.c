@@ -25,31 +25,63 @@ static pgl_status by_jacobi(pgl_call *call, const pgl_svd_job *job, pgl_small_sv
     return PGL_OK;
 }
 
+/* Adds noise the size of one rounding error, with `spare` as a buffer. Exact structure, such as
+   equal or vanishing entries, is what makes the reduction to tridiagonal form underflow. */
+static pgl_status perturb(pgl_call *call, pgl_matrix g, const double *diagonal, pgl_matrix spare) {
+    double *amplitudes = NULL;
+    PGL_TRY(pgl_new_column_values(call, g, &amplitudes));
+    for (int64_t first = 0; first < g.count * g.cols; first += g.cols) {
+        double largest = 0;
+        for (int64_t col = 0; col < g.cols; col++) {
+            largest = fmax(largest, diagonal[first + col]);
+        }
+        for (int64_t col = 0; col < g.cols; col++) {
+            amplitudes[first + col] = DBL_EPSILON * largest;
+        }
+    }
+    PGL_TRY(pgl_fill_noise(call, spare, amplitudes, 0));
+    return call->backend->copy(call, g, spare, (pgl_copy_options){.add = true});
+}
+
 /* The negated matrix is solved, since its ascending order is the descending one that we want. */
 static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, bool vectors,
                           pgl_matrix v) {
     int64_t n = g.cols;
     double *scales = NULL;
+    double *diagonal = NULL;
     PGL_TRY(pgl_host_scratch(call, g.count, sizeof *scales, (void *)&scales));
-    PGL_TRY(pgl_fetch_row(call, job->values, pgl_diagonal(g)));
+    PGL_TRY(pgl_new_column_values(call, g, &diagonal));
+    PGL_TRY(pgl_fetch_row(call, diagonal, pgl_diagonal(g)));
     for (int64_t item = 0; item < g.count; item++) {
         double trace = 0;
         for (int64_t col = 0; col < n; col++) {
-            trace += job->values[(item * n) + col];
+            trace += diagonal[(item * n) + col];
         }
         if (!is_usable(job, trace)) {
             return PGL_DECLINED;
         }
         scales[item] = -pgl_unit_scale(trace);
     }
-    if (!pgl_step_enabled(call, PGL_STEP_EIGH)) {
-        return PGL_NO_CONVERGENCE;
+
+    /* Without vectors a failure would go unseen, so then the matrix is perturbed from the start. */
+    pgl_status status = PGL_NO_CONVERGENCE;
+    for (int step = vectors ? PGL_STEP_EIGH : PGL_STEP_PERTURBED_EIGH;
+         step <= PGL_STEP_PERTURBED_EIGH && status == PGL_NO_CONVERGENCE; step++) {
+        if (!pgl_step_enabled(call, (pgl_step)step)) {
+            continue;
+        }
+        pgl_record_step(call, (pgl_step)step);
+        if (step == PGL_STEP_PERTURBED_EIGH) {
+            PGL_TRY(perturb(call, g, diagonal, v));
+        }
+        PGL_TRY(pgl_scale_matrices(call, v, g, scales));
+        status = call->backend->eigh(call, v, vectors, job->values);
     }
-    pgl_record_step(call, PGL_STEP_EIGH);
-    PGL_TRY(pgl_scale_matrices(call, v, g, scales));
-    PGL_TRY(call->backend->eigh(call, v, vectors, job->values));
-    for (int64_t i = 0; i < g.count * n; i++) {
-        job->values[i] /= scales[i / n];
+    PGL_TRY(status);
+    for (int64_t item = 0; item < g.count; item++) {
+        for (int64_t col = 0; col < n; col++) {
+            job->values[(item * n) + col] /= scales[item];
+        }
     }
     return PGL_OK;
 }

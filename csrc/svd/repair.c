@@ -26,7 +26,7 @@ static int64_t find_cut(const pgl_svd_job *job, const double *diagonal, const do
         frobenius += diagonal[row] * diagonal[row];
     }
     *norm = fmax(largest, job->outer_norm);
-    double quarter_gate = (100 + (10 * sqrt((double)n))) * pgl_epsilon(job->a.dtype) / 4;
+    double quarter_gate = pgl_gate(job->a.dtype, n) / 4;
     double most_in_all = quarter_gate * fmax(sqrt(frobenius), job->outer_norm);
     double dropped = 0;
     for (int64_t row = 0; row < n; row++) {

@@ -128,5 +128,6 @@ pgl_status pgl_svd_solve(pgl_call *call, const pgl_svd_job *job) {
         status = run(call, job, route);
     }
     PGL_TRY(status);
-    return job->lead == PGL_LEAD_U && route != by_jacobi ? pgl_orient(call, job->u, job->v) : PGL_OK;
+    return job->lead == PGL_LEAD_U && route != by_jacobi ? pgl_orient(call, job->u, job->v)
+                                                         : PGL_OK;
 }

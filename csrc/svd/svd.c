@@ -37,8 +37,9 @@ static pgl_status check_out(pgl_call *call, const pgl_svd_request *request, int 
     const pgl_array *out = &request->out[slot];
     if (out->ndim != wanted->ndim ||
         memcmp(out->shape, wanted->shape, sizeof *out->shape * (size_t)out->ndim) != 0) {
-        return PGL_FAIL(call, PGL_BAD_VALUE, "%s has shape %s, but with full_matrices=%s it needs %s",
-                        out->name, pgl_tuple_text(out->shape, out->ndim).text,
+        return PGL_FAIL(call, PGL_BAD_VALUE,
+                        "%s has shape %s, but with full_matrices=%s it needs %s", out->name,
+                        pgl_tuple_text(out->shape, out->ndim).text,
                         request->full_matrices ? "True" : "False",
                         pgl_tuple_text(wanted->shape, wanted->ndim).text);
     }

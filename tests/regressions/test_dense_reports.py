@@ -136,7 +136,9 @@ def test_warp_281_nearly_the_identity(fw):
 
 @pytest.mark.parametrize("shape", [(6, 4), (1100, 7), (70, 80)], ids=str)
 @pytest.mark.parametrize(
-    "view", [lambda x: x.conj(), lambda x: x.mH, lambda x: x.conj().imag], ids=["conj", "mH", "imag"]
+    "view",
+    [lambda x: x.conj(), lambda x: x.mH, lambda x: x.conj().imag],
+    ids=["conj", "mH", "imag"],
 )
 def test_pytorch_lazy_conjugation_and_negation(torch_fw, view, shape):
     """PyTorch's __cuda_array_interface__ drops both bits."""

@@ -178,7 +178,7 @@ def test_uni20_checks_of_a_careful_binding(fw):
         pgl.svd(x, out=(u, s, x))
     with pytest.raises(ValueError, match="overlaps out"):
         pgl.svd(x, out=(u, s, u))
-    no_route = traced(disable=["jacobi", "eigh", "gesvd"])
+    no_route = traced(disable=["jacobi", "eigh", "perturbed_eigh", "gesvd"])
     with no_route, pytest.raises(np.linalg.LinAlgError, match="did not converge"):
         pgl.svd(x)
 

@@ -117,7 +117,9 @@ class Torch(Numpy):
         return self.xp.from_numpy(host).to(self.device) if host.size else self._empty(host)
 
     def _empty(self, host):
-        return self.xp.empty(host.shape, dtype=getattr(self.xp, host.dtype.name), device=self.device)
+        return self.xp.empty(
+            host.shape, dtype=getattr(self.xp, host.dtype.name), device=self.device
+        )
 
     def host(self, array):
         return array.numpy(force=True)

@@ -42,7 +42,7 @@ def stencil(n):
     """The 27-point stencil of an n³ grid, with a weight of its own for each neighbour."""
     moves = np.array(list(itertools.product((-1, 0, 1), repeat=3)), np.int32)
     x, y, z = ((np.arange(n)[:, None] + moves[:, axis]) for axis in range(3))
-    x, y, z = ((0 <= axis) & (axis < n) for axis in (x, y, z))
+    x, y, z = ((axis >= 0) & (axis < n) for axis in (x, y, z))
     kept = (x[:, None, None] & y[None, :, None] & z[None, None, :]).reshape(-1, 27)
     columns = np.arange(n**3, dtype=np.int32)[:, None] + moves @ np.array([n * n, n, 1], np.int32)
     return _from_table(columns, kept, np.linspace(-1.0, 1.7, 27), n**3)

@@ -83,8 +83,8 @@ pgl_status pgl_cuda_shift_indices(pgl_call *call, pgl_indices to, pgl_indices fr
             using To = decltype(to_zero);
             using From = decltype(from_zero);
             return launch(call, shift_kernel<To, From>, strided_grid(call, count),
-                          reinterpret_cast<To *>(to.data), reinterpret_cast<const From *>(from.data),
-                          count, shift);
+                          reinterpret_cast<To *>(to.data),
+                          reinterpret_cast<const From *>(from.data), count, shift);
         });
     });
 }

@@ -86,7 +86,8 @@ pgl_status pgl_cuda_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from
     }));
     // The old rows are in order already, so a transposition need not sort by them.
     PGL_TRY(sort_pairs(call, sorted.keys, sorted.sources, sorted.count,
-                       transpose ? sorted.column_bits : 0, sorted.column_bits + bits_for(to->rows)));
+                       transpose ? sorted.column_bits : 0,
+                       sorted.column_bits + bits_for(to->rows)));
     to->nnz = sorted.count;
     if (!from->canonical) {
         PGL_TRY(scratch(call, sorted.count + 1, sorted.places));

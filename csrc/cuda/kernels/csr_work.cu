@@ -5,7 +5,8 @@
 namespace pgl {
 namespace {
 
-// `lanes` lanes share a row. The row after the last counts as empty, so that the scan gives a total.
+// `lanes` lanes share a row. The row after the last counts as empty, so that the scan gives a
+// total.
 template <typename Index>
 __global__ void row_work_kernel(int64_t *work, Csr<Index> a, Csr<Index> b, int lanes) {
     const int64_t row = thread_index() / lanes;

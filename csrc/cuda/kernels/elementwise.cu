@@ -165,7 +165,8 @@ __global__ void transposing_kernel(Copy<To, From> copy, Walk tiles) {
                 const int line = step + (thread_in_block() / warp_size);
                 const int row = lanes_along_row ? line : lane;
                 const int col = lanes_along_row ? lane : line;
-                const Position at{corner.item, (corner.row * tile) + row, (corner.col * tile) + col};
+                const Position at{corner.item, (corner.row * tile) + row,
+                                  (corner.col * tile) + col};
                 if (at.row >= copy.to.rows || at.col >= copy.to.cols) {
                     continue;
                 }
@@ -187,8 +188,8 @@ pgl_status launch_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_
                               options.add};
     Walk walk(to);
     if (pgl_order_of(to) == pgl_order_of(from) || pgl_min(to.rows, to.cols) < tile / 2) {
-        return launch(call, copy_kernel<To, From>, strided_grid(call, pgl_ceil_div(walk.size, batch)),
-                      copy, walk);
+        return launch(call, copy_kernel<To, From>,
+                      strided_grid(call, pgl_ceil_div(walk.size, batch)), copy, walk);
     }
     walk.rows = static_cast<int>(pgl_ceil_div(to.rows, tile));
     walk.cols = static_cast<int>(pgl_ceil_div(to.cols, tile));
@@ -214,8 +215,8 @@ pgl_status launch_fill(pgl_call *call, pgl_matrix to, Rule rule) {
     const Walk walk(to);
     return with_type(to.dtype, [&](auto zero) {
         using T = decltype(zero);
-        return launch(call, fill_kernel<T, Rule>, strided_grid(call, walk.size), Matrix<T>(to), walk,
-                      rule);
+        return launch(call, fill_kernel<T, Rule>, strided_grid(call, walk.size), Matrix<T>(to),
+                      walk, rule);
     });
 }
 
@@ -251,8 +252,9 @@ pgl_status pgl_cuda_repack(pgl_call *call, const pgl_array *to, const pgl_array 
     const bool conj = to->conj != from->conj;
     if (size > 0 && to->dtype == from->dtype && !conj && pgl_is_packed(to) && pgl_is_packed(from)) {
         return pgl_check_cuda(call,
-                              cudaMemcpyAsync(to->data, from->data, size * pgl_dtype_size(to->dtype),
-                                              cudaMemcpyDefault, pgl_stream(call)),
+                              cudaMemcpyAsync(to->data, from->data,
+                                              size * pgl_dtype_size(to->dtype), cudaMemcpyDefault,
+                                              pgl_stream(call)),
                               "copy an array");
     }
     Repack job{strided(*to), strided(*from), {}, to->ndim, conj};

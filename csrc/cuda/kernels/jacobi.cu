@@ -2,8 +2,8 @@
 //
 // A team of threads holds one matrix in shared memory, each column of a above the same column of v.
 // The team is made of groups of lanes, one for each pair of columns that a round rotates. Once the
-// columns are orthogonal, their norms are the values. Scaling, the finite check, sorting, completing
-// the basis and the sign convention all happen here, so the host never has to wait.
+// columns are orthogonal, their norms are the values. Scaling, the finite check, sorting,
+// completing the basis and the sign convention all happen here, so the host never has to wait.
 //
 // Control flow is uniform over the block, since barriers and shuffles are.
 #include "cuda/kernels/pivot.cuh"
@@ -53,7 +53,8 @@ struct Team {
                                         ((thread_in_block() / size) * shape.team_bytes))),
           overlaps(columns + (shape.width * shape.pitch)),
           norms(reinterpret_cast<R *>(overlaps + shape.width)), weights(norms + shape.width),
-          order(reinterpret_cast<int *>(weights + (2 * shape.width))), rotated(order + shape.width) {}
+          order(reinterpret_cast<int *>(weights + shape.width + shape.width)),
+          rotated(order + shape.width) {}
 
     static int bytes_for(const Layout &shape) {
         const size_t bytes = (sizeof(T) * shape.width * (shape.pitch + 1)) +
@@ -88,7 +89,7 @@ struct Team {
     __device__ void for_elements(const pgl_matrix &a, Body body) const {
         const bool by_rows = llabs(a.col_stride) < llabs(a.row_stride);
         const int inner = by_rows ? a.cols : a.rows;
-        for (int index = thread; index < a.rows * a.cols; index += size) {
+        for (int index = thread; inner > 0 && index < a.rows * a.cols; index += size) {
             const int outer = index / inner;
             const int within = index - (outer * inner);
             body(by_rows ? outer : within, by_rows ? within : outer);
@@ -184,8 +185,8 @@ __device__ bool orthogonalise(const Team<T> &team) {
             const int wrapped = behind < 0 ? behind + last : behind;
             const int q = team.group == 0 ? last : wrapped;
             const bool active = 2 * team.group < last && q < cols;
-            rotated |= rotate(team, team.column(active ? p : 0), team.column(active ? q : 0), active,
-                              tolerance);
+            rotated |= rotate(team, team.column(active ? p : 0), team.column(active ? q : 0),
+                              active, tolerance);
             __syncthreads();
         }
     }
@@ -273,7 +274,9 @@ __device__ void project_out(const Team<T> &team, int target, int rows) {
 template <typename T>
 __device__ void complete_basis(const Team<T> &team) {
     const int width = team.layout.width;
-    auto is_missing = [&](int place) { return team.norms[team.order[place]] < negligible_square<T>(); };
+    auto is_missing = [&](int place) {
+        return team.norms[team.order[place]] < negligible_square<T>();
+    };
     if (!__syncthreads_or(is_missing(width - 1))) {
         return;
     }

@@ -28,7 +28,8 @@ inline Grid strided_grid(const pgl_call *call, int64_t threads) {
 }
 
 template <typename... Parameters, typename... Arguments>
-pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid,
+                  Arguments... arguments) {
     if (grid.blocks == 0) {
         return PGL_OK;
     }
@@ -37,11 +38,11 @@ pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid, Argu
     }
     // Always the device's most, so that calls from other threads cannot lower it under us.
     if (grid.shared_bytes > 48 * PGL_KIB) {
-        PGL_TRY(pgl_check_cuda(call,
-                               cudaFuncSetAttribute(kernel,
-                                                    cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                    pgl_session_of(call)->shared_bytes),
-                               "reserve shared memory"));
+        PGL_TRY(
+            pgl_check_cuda(call,
+                           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                pgl_session_of(call)->shared_bytes),
+                           "reserve shared memory"));
     }
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
@@ -78,7 +79,8 @@ __device__ inline int64_t thread_count() {
     return int64_t{gridDim.x} * blockDim.x;
 }
 
-// Returns the remainder and leaves the quotient in `value`. 64-bit division is several times slower.
+// Returns the remainder and leaves the quotient in `value`. 64-bit division is several times
+// slower.
 __device__ inline int take_remainder(int64_t &value, int divisor) {
     const int64_t quotient = value <= UINT32_MAX
                                  ? static_cast<uint32_t>(value) / static_cast<uint32_t>(divisor)

@@ -84,7 +84,7 @@ struct RealColumns {
 template <typename Function>
 pgl_status with_tiles(pgl_dtype dtype, int64_t width, Function function) {
     auto by_width = [&](auto zero) {
-        switch (pgl_ceil_div(width, 2 * tile_width)) {
+        switch (pgl_ceil_div(width, int64_t{2} * tile_width)) {
         case 1:
             return function(zero, std::integral_constant<int, 2>{});
         case 2:

@@ -1,8 +1,8 @@
 // g = a^H a in one pass over a matrix of few columns.
 //
 // For a^T a, the left and right fragments of four rows are the same registers, so a warp loads each
-// element once and keeps the upper half of g in its accumulators. Sums have three levels (registers,
-// shared memory, compensated over blocks), so their error does not grow with the rows.
+// element once and keeps the upper half of g in its accumulators. Sums have three levels
+// (registers, shared memory, compensated over blocks), so their error does not grow with the rows.
 #include "cuda/kernels/narrow.cuh"
 
 namespace pgl {
@@ -10,7 +10,7 @@ namespace {
 
 // Rows that a block sums in registers, and the most that it sums in all.
 constexpr int slab_rows = 256 * narrow_warps;
-constexpr int64_t most_block_rows = 64 * slab_rows;
+constexpr int64_t most_block_rows = int64_t{64} * slab_rows;
 
 // Groups of four rows that a warp loads at once.
 template <typename R, int Tiles>
@@ -25,7 +25,7 @@ __device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], const RealColumns<
     R loaded[groups<R, Tiles>][Tiles];
 #pragma unroll
     for (int group = 0; group < groups<R, Tiles>; group++) {
-        const int64_t row = first + (4 * group) + place_in_quad();
+        const int64_t row = first + (int64_t{4} * group) + place_in_quad();
 #pragma unroll
         for (int tile = 0; tile < Tiles; tile++) {
             const bool inside = row < end && (tile * tile_width) + quad() < a.width;
@@ -82,8 +82,8 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     for (int64_t slab = first; slab < end; slab += slab_rows) {
         double sums[Tiles / 2][Tiles][4] = {};
         const int64_t slab_end = lesser(slab + slab_rows, end);
-        for (int64_t row = slab + (warp * warp_rows); row < slab_end;
-             row += narrow_warps * warp_rows) {
+        for (int64_t row = slab + (int64_t{warp} * warp_rows); row < slab_end;
+             row += int64_t{narrow_warps} * warp_rows) {
             add_rows(sums, a, lane_column, row, slab_end);
         }
         for (int turn = 0; turn < narrow_warps; turn++) {
@@ -109,8 +109,8 @@ __global__ void finish_gram_kernel(Matrix<T> g, const double *partials, int shar
     const int col = take_remainder(item, g.cols);
     const int row = take_remainder(item, g.cols);
     auto sum_of = [&](int i, int j) {
-        const double *first =
-            partials + (item * shares * width * width) + (lesser(i, j) * width) + greater(i, j);
+        const double *first = partials + (item * shares * width * width) +
+                              (int64_t{lesser(i, j)} * width) + greater(i, j);
         double sum = 0;
         double lost = 0;
 #pragma unroll 4
@@ -136,18 +136,20 @@ pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     const RealColumns<R> columns(a);
     const int64_t partial_size = int64_t{columns.width} * columns.width;
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
-    const int64_t affordable = pgl_scratch_room(call) / 2 / (partial_size * int64_t{sizeof(double)});
+    const int64_t affordable =
+        pgl_scratch_room(call) / 2 / (partial_size * int64_t{sizeof(double)});
     const int64_t wanted = pgl_max(pgl_min(resident, affordable) / a.count, 1);
     constexpr int64_t step = narrow_warps * 4 * groups<R, Tiles>;
-    const int64_t block_rows =
-        pgl_min(pgl_ceil_div(pgl_max(pgl_ceil_div(a.rows, wanted), 256), step) * step, most_block_rows);
+    const int64_t block_rows = pgl_min(
+        pgl_ceil_div(pgl_max(pgl_ceil_div(a.rows, wanted), 256), step) * step, most_block_rows);
     const int shares = static_cast<int>(pgl_ceil_div(a.rows, block_rows));
 
     double *partials = nullptr;
     PGL_TRY(scratch(call, a.count * shares * partial_size, partials));
-    PGL_TRY(launch(call, partial_gram_kernel<R, Tiles>, {a.count * shares, narrow_threads}, partials,
-                   columns, shares, block_rows));
-    const int lanes = lesser(warp_size, power_of_two_from(static_cast<int>(pgl_ceil_div(shares, 4))));
+    PGL_TRY(launch(call, partial_gram_kernel<R, Tiles>, {a.count * shares, narrow_threads},
+                   partials, columns, shares, block_rows));
+    const int lanes =
+        lesser(warp_size, power_of_two_from(static_cast<int>(pgl_ceil_div(shares, 4))));
     const Grid grid{pgl_ceil_div(pgl_elements(g) * lanes, block_threads)};
     return with_type(g.dtype, [&](auto zero) {
         using T = Wide<decltype(zero)>;

@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     __syncthreads();
 
     const R *source = a.data + (item * a.step) + a.offset(place_in_quad());
-    for (int64_t first = (int64_t{share} * block_rows) + (warp * warp_rows); first < a.rows;
-         first += int64_t{shares} * block_rows) {
+    for (int64_t first = (int64_t{share} * block_rows) + (int64_t{warp} * warp_rows);
+         first < a.rows; first += int64_t{shares} * block_rows) {
         const int64_t rows[2] = {first + quad(), first + quad() + 8};
         double loaded[depth][2];
 #pragma unroll
@@ -77,7 +77,8 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
 #pragma unroll
             for (int k = 0; k < depth; k++) {
                 const bool inside = rows[half] < a.rows && (4 * k) + place_in_quad() < a.width;
-                loaded[k][half] = inside ? source[(rows[half] * a.row_stride) + a.offset(4 * k)] : R{0};
+                loaded[k][half] =
+                    inside ? source[(rows[half] * a.row_stride) + a.offset(4 * k)] : R{0};
             }
         }
         __syncwarp();
@@ -92,8 +93,8 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
             for (int half = 0; half < 2; half++) {
                 if (rows[half] < c.rows) {
                     store_pair(c, paired, c.data + (item * c.step) + (rows[half] * c.row_stride),
-                               (tile * tile_width) + (2 * place_in_quad()), sums[2 * half],
-                               sums[(2 * half) + 1]);
+                               (tile * tile_width) + (2 * place_in_quad()), sums[half + half],
+                               sums[half + half + 1]);
                 }
             }
         }
@@ -103,9 +104,9 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
 template <typename R, int Tiles>
 pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
     const RealColumns<R> target(c);
-    const bool paired = target.split == 1 ||
-                        (c.col_stride == 1 && c.row_stride % 2 == 0 && c.step % 2 == 0 &&
-                         reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
+    const bool paired =
+        target.split == 1 || (c.col_stride == 1 && c.row_stride % 2 == 0 && c.step % 2 == 0 &&
+                              reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
     const int shares =
         static_cast<int>(pgl_min(pgl_ceil_div(a.rows, block_rows), pgl_max(resident / a.count, 1)));

@@ -41,13 +41,14 @@ __global__ void max_abs_kernel(unsigned long long *largest, Matrix<T> a, int sha
 }
 
 template <typename T>
-__global__ void column_norms_kernel(double *norms, Matrix<T> a) {
+__global__ void column_norms_kernel(double *norms, Matrix<T> a, double shift) {
     for (int64_t task = warp_index(); task < a.count * a.cols; task += warp_count()) {
         int64_t item = task;
         const int col = take_remainder(item, a.cols);
         double sum = 0;
         for (int64_t row = lane_index(); row < a.rows; row += warp_size) {
-            sum += abs2(convert<Wide<T>>(a.get(item, row, col)));
+            sum += abs2(convert<Wide<T>>(a.get(item, row, col)) -
+                        make<Wide<T>>(row == col ? shift : 0));
         }
         sum = sum_over(warp_size, sum);
         if (lane_index() == 0) {
@@ -160,15 +161,19 @@ pgl_status pgl_cuda_max_abs(pgl_call *call, double *host, pgl_matrix a) {
     return pgl_cuda_download(call, host, largest, bytes);
 }
 
+pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift) {
+    return with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, column_norms_kernel<T>,
+                      strided_grid(call, a.count * a.cols * warp_size), norms, Matrix<T>(a), shift);
+    });
+}
+
 pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a) {
     const int64_t columns = a.count * a.cols;
     double *norms = nullptr;
     PGL_TRY(scratch(call, columns, norms));
-    PGL_TRY(with_type(a.dtype, [&](auto zero) {
-        using T = decltype(zero);
-        return launch(call, column_norms_kernel<T>, strided_grid(call, columns * warp_size), norms,
-                      Matrix<T>(a));
-    }));
+    PGL_TRY(pgl_cuda_shifted_norms(call, norms, a, 0));
     return pgl_cuda_download(call, host, norms, columns * int64_t{sizeof *host});
 }
 
@@ -179,8 +184,8 @@ pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, b
     }
     return with_type(to.dtype, [&](auto zero) {
         using T = Wide<decltype(zero)>;
-        return launch(call, sum_stack_kernel<T>, strided_grid(call, pgl_elements(to)), Matrix<T>(to),
-                      Matrix<T>(parts), add);
+        return launch(call, sum_stack_kernel<T>, strided_grid(call, pgl_elements(to)),
+                      Matrix<T>(to), Matrix<T>(parts), add);
     });
 }
 

@@ -155,7 +155,8 @@ struct Matrix : pgl_matrix {
     __host__ __device__ explicit Matrix(const pgl_matrix &a) : pgl_matrix(a) {}
 
     __device__ T *address(int64_t item, int64_t row, int64_t col) const {
-        return reinterpret_cast<T *>(data) + (item * step) + (row * row_stride) + (col * col_stride);
+        return reinterpret_cast<T *>(data) + (item * step) + (row * row_stride) +
+               (col * col_stride);
     }
 
     __device__ T get(int64_t item, int64_t row, int64_t col) const {

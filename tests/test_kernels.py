@@ -1,0 +1,59 @@
+"""Launches every kernel of ours at small, ragged sizes. This is the file for compute-sanitizer."""
+
+import numpy as np
+import pytest
+
+from pygpulinalg._testing import traced
+
+from .support.dense import DTYPES, gaussian, hard_matrices
+from .support.gate import check_svd
+from .support.sparse import (
+    check_dense_product,
+    check_sparse_product,
+    random_sparse,
+    scrambled,
+    with_index_type,
+)
+
+
+@pytest.fixture
+def fw(torch_fw):
+    """PyTorch can give each array an allocation of its own, which lets memcheck see overruns."""
+    return torch_fw
+
+
+def mixed_stack(m, n, dtype):
+    matrices = hard_matrices(m, n, dtype)
+    return np.stack([matrices[name] for name in ("gaussian", "constant", "tiny even")])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (4, 7), (19, 13), (35, 33), (150, 5)], ids=str)
+def test_jacobi(fw, shape, dtype):
+    check_svd(fw, mixed_stack(*shape, dtype), full_matrices=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(1100, 1), (7, 2500), (301, 21), (130, 37), (90, 70)], ids=str)
+def test_gram_route(fw, shape, dtype):
+    with traced(disable=["jacobi"]):
+        check_svd(fw, mixed_stack(*shape, dtype))
+
+
+def test_gram_route_on_blas(fw):
+    with traced(disable=["narrow"]):
+        check_svd(fw, gaussian((3500, 5)))
+
+
+def test_repack(fw):
+    host = np.arange(60, dtype=np.int16).reshape(3, 4, 5)
+    check_svd(fw, host.astype(np.float64), x=fw.array(host))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_sparse(fw, dtype, index_type):
+    a = with_index_type(scrambled(random_sparse(13, 301, 0.5, dtype)), index_type)
+    for width in (1, 3, 8):
+        check_dense_product(fw, a, gaussian((301, width), dtype))
+    check_sparse_product(fw, a, a.T)
