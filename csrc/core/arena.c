@@ -16,7 +16,7 @@ struct pgl_block {
 };
 
 static pgl_status push_block(pgl_call *call, int64_t host_bytes) {
-    pgl_block *block = host_bytes < 0 ? NULL : calloc(1, sizeof *block + (size_t)host_bytes);
+    pgl_block *block = calloc(1, sizeof *block + (size_t)host_bytes);
     if (block == NULL) {
         return PGL_FAIL(call, PGL_NO_MEMORY, "could not allocate %s of host memory",
                         pgl_bytes_text((double)host_bytes).text);

@@ -1,6 +1,5 @@
 #include "core/array.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -105,7 +104,6 @@ static bool merge_axes(const pgl_array *array, int axes, pgl_matrix *stack) {
 pgl_status pgl_view_as_stack(pgl_call *call, const pgl_array *array, int matrix_dims,
                              pgl_matrix *stack) {
     int last = array->ndim - 1;
-    assert(last >= 0 && array->ndim >= matrix_dims);
     int64_t rows = matrix_dims == 2 ? array->shape[last - 1] : 1;
     int64_t cols = array->shape[last];
     PGL_TRY(pgl_check_side(call, array->name, pgl_max(rows, cols)));

@@ -39,6 +39,7 @@ static pgl_status perturb(pgl_call *call, pgl_matrix g, const double *diagonal, 
             amplitudes[first + col] = DBL_EPSILON * largest;
         }
     }
+    PGL_TRY(call->backend->fill(call, spare, 0));
     PGL_TRY(pgl_fill_noise(call, spare, amplitudes, 0));
     return call->backend->copy(call, g, spare, (pgl_copy_options){.add = true});
 }
