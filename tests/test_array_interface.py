@@ -2,6 +2,7 @@
 
 import copy
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -56,6 +57,13 @@ def test_other_producers_get_device_arrays(shape):
         assert_valid(host, *(factor.to_numpy() for factor in result))
     else:
         np.testing.assert_array_equal(result.Vh.to_numpy(), np.eye(3))
+
+
+@pytest.mark.gpu
+def test_a_thread_that_has_no_cuda_context_yet():
+    x = pgl.DeviceArray.from_numpy(np.diag([1.0, 2.0]))
+    with ThreadPoolExecutor(1) as pool:
+        np.testing.assert_array_equal(pool.submit(pgl.svdvals, x).result().to_numpy(), [2, 1])
 
 
 @pytest.mark.gpu

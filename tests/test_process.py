@@ -31,9 +31,11 @@ def test_import_loads_no_framework_and_no_cuda():
     assert "_cuda_backend" not in loaded
 
 
-def test_the_demonstration():
+@pytest.mark.parametrize("place", ["anywhere", pytest.param("GPU 0", marks=pytest.mark.gpu)])
+def test_the_demonstration(place):
     lines = run_python("-m", "pygpulinalg").splitlines()
     assert lines[0].startswith(f"pygpulinalg {pgl.__version__}")
+    assert place == "anywhere" or f"On {place}:" in lines
     assert sum(line.endswith(" ok") for line in lines) == 4
 
 

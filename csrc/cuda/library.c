@@ -49,7 +49,7 @@ static pgl_status find_device(pgl_call *call, const char *name, const void *poin
     struct cudaPointerAttributes attributes;
     PGL_TRY(
         pgl_check_cuda(call, cudaPointerGetAttributes(&attributes, pointer), "look up a pointer"));
-    if (attributes.type == cudaMemoryTypeUnregistered || attributes.devicePointer == NULL) {
+    if (attributes.type == cudaMemoryTypeUnregistered) {
         return PGL_FAIL(call, PGL_BAD_VALUE,
                         "%s has the data pointer %p, which no GPU can read; copy it to a GPU", name,
                         pointer);
