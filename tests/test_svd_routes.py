@@ -66,6 +66,18 @@ def test_structure_on_which_the_tridiagonal_reduction_underflows(fw, dtype):
             check_svd(fw, matrix)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(5000, 150), (2, 170, 400)], ids=str)
+@pytest.mark.parametrize("tail", ["geometric", "zero"])
+def test_well_conditioned_leading_columns_sit_out_a_pass(fw, tail, shape, dtype):
+    *stack, m, n = shape
+    values = np.logspace(0, -12, min(m, n))
+    values[120:] *= tail != "zero"
+    with traced(disable=["gesvd", "gesvd_first"]) as trace:
+        check_svd(fw, np.broadcast_to(with_values(m, n, values, dtype), (*stack, m, n)))
+    assert "partial_pass" in trace.steps
+
+
 def test_gesvd_takes_over_when_the_repair_does_not_settle(fw):
     with traced(disable=["repair", "gesvd_first"]) as trace:
         check_svd(fw, with_values(200, 70, np.logspace(0, -14, 70)))

@@ -49,14 +49,18 @@ typedef enum {
     PGL_FAULT_KINDS
 } pgl_fault;
 
-/* A whole SVD in one kernel. `a` is not wide; `u` may have up to as many columns as rows. A matrix
-   that is not finite or does not converge gives NaN. */
+/* The first matrix of a stack whose SVD went wrong. */
+typedef struct {
+    pgl_fault kind;
+    int64_t index; /* Stays below zero if none did. */
+} pgl_svd_fault;
+
+/* A whole SVD in one kernel. `a` is not wide. `u` is optional, may be `a`, and may have up to as
+   many columns as rows; `v` is optional given `u`. A matrix that is not finite or does not converge
+   gives NaN. */
 typedef struct {
     pgl_matrix a, u, s, v;
     pgl_lead lead;
-    /* Optional, on the device: lowered to PGL_FAULT_KINDS * index + pgl_fault by each bad matrix.
-     */
-    uint64_t *first_fault;
 } pgl_small_svd;
 
 /* What is wrong with a CSR matrix. Positions are INT64_MAX where nothing is. */
@@ -122,7 +126,7 @@ struct pgl_backend {
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
     /* Optional kernels for few columns, which compute in double precision straight from any
-       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be a. g and x are wide.
+       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be part of a. g and x are wide.
      */
     pgl_status (*narrow_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
     pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
@@ -141,7 +145,8 @@ struct pgl_backend {
     /* ---- Whole small SVDs. Each `*_takes` may be NULL, for never. ---- */
 
     bool (*jacobi_takes)(pgl_call *call, const pgl_small_svd *svd);
-    pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd);
+    /* Waits only if it is given `host_fault`. */
+    pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *host_fault);
     /* Whether gesvd is faster for this matrix than the Gram route. */
     bool (*gesvd_takes)(pgl_matrix a, bool vectors);
 

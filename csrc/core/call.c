@@ -41,6 +41,7 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_PERTURBED_EIGH] = "perturbed_eigh",
         [PGL_STEP_SCALE] = "scale",
         [PGL_STEP_CHOLESKY] = "cholesky",
+        [PGL_STEP_PARTIAL_PASS] = "partial_pass",
         [PGL_STEP_SHIFT] = "shift",
         [PGL_STEP_REFILL] = "refill",
         [PGL_STEP_REPAIR] = "repair",

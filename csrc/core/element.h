@@ -115,47 +115,10 @@ PGL_ELEMENT_FUNCTION void pgl_add_compensated(double *sum, double *lost, double 
     *sum = total;
 }
 
-/* The search for the first largest entry of a unit vector. Start from pgl_no_pivot(). */
-typedef struct {
-    pgl_number value;
-    double size, runner_up; /* Moduli, squared if the entries are complex. */
-    int32_t row;
-} pgl_pivot;
-
-PGL_ELEMENT_FUNCTION pgl_pivot pgl_no_pivot(void) {
-    pgl_pivot none = {{1, 0}, 0, 0, INT32_MAX};
-    return none;
-}
-
-PGL_ELEMENT_FUNCTION pgl_pivot pgl_pivot_at(pgl_number value, int32_t row, bool is_complex) {
-    double size = is_complex ? (value.re * value.re) + (value.im * value.im) : fabs(value.re);
-    pgl_pivot pivot = {value, size, 0, row};
-    return pivot;
-}
-
-PGL_ELEMENT_FUNCTION pgl_pivot pgl_better_pivot(pgl_pivot a, pgl_pivot b) {
-    bool b_wins = b.size > a.size || (b.size == a.size && b.row < a.row);
-    pgl_pivot winner = b_wins ? b : a;
-    double beaten = b_wins ? a.size : b.size;
-    winner.runner_up = beaten > winner.runner_up ? beaten : winner.runner_up;
-    return winner;
-}
-
-/* The unit factor that makes the pivot real and positive. */
-PGL_ELEMENT_FUNCTION pgl_number pgl_pivot_phase(pgl_pivot pivot, bool is_complex) {
-    pgl_number phase = {pivot.value.re < 0 ? -1.0 : 1.0, 0};
-    if (is_complex && pivot.size > 0) {
-        double modulus = sqrt(pivot.size);
-        phase.re = pivot.value.re / modulus;
-        phase.im = -pivot.value.im / modulus;
-    }
-    return phase;
-}
-
-/* What a complex pivot becomes. Turning the other entries rounds them, so in a near tie the pivot
-   is raised by a few units in the last place to stay the largest. */
-PGL_ELEMENT_FUNCTION double pgl_pivot_modulus(pgl_pivot pivot, double epsilon) {
-    return fmax(sqrt(pivot.size), sqrt(pivot.runner_up) * (1 + (4 * epsilon)));
-}
+/* Turning the entries of a complex column rounds them. So in a near tie, the pivot is raised to
+   this many eps above the runner-up, to stay the largest. */
+enum {
+    PGL_PIVOT_MARGIN = 6
+};
 
 #endif

@@ -1,6 +1,5 @@
 /* Factorisations on cuSOLVER. Only its 64-bit interface is asked for workspace sizes. */
 #include <math.h>
-#include <string.h>
 
 #include "cuda/handles.h"
 #include "cuda/primitives.h"
@@ -72,101 +71,75 @@ static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome res
     return PGL_OK;
 }
 
-/* Above 128 columns, a batch costs about as much as eight single calls before it gains anything. */
-static bool goes_as_batch(pgl_matrix a) {
-    return a.cols <= 512 && a.count >= (a.cols <= 128 ? 2 : 8);
-}
-
-static pgl_status eigh_of_one(pgl_call *call, pgl_solver solver, cusolverEigMode_t mode,
-                              pgl_matrix a, double *values, int *info) {
+static pgl_status syevd(pgl_call *call, pgl_matrix a, bool vectors, outcome result) {
+    pgl_solver solver;
+    PGL_TRY(pgl_cusolver(call, &solver));
+    cusolverEigMode_t mode = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
     cudaDataType type = pgl_cuda_type(a.dtype);
+    pgl_mark mark = call->arena;
     workspace work = {0};
     cusolverStatus_t status = cusolverDnXsyevd_bufferSize(
         solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols, type, a.data, a.cols,
-        CUDA_R_64F, values, type, &work.device_bytes, &work.host_bytes);
+        CUDA_R_64F, result.values, type, &work.device_bytes, &work.host_bytes);
     PGL_TRY(allocate_workspace(call, status, "syevd", a, &work));
     status = cusolverDnXsyevd(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols,
-                              type, a.data, a.cols, CUDA_R_64F, values, type, work.device,
-                              work.device_bytes, work.host, work.host_bytes, info);
+                              type, a.data, a.cols, CUDA_R_64F, result.values, type, work.device,
+                              work.device_bytes, work.host, work.host_bytes, result.info);
+    pgl_release(call, mark);
     return pgl_check_cusolver(call, status, "syevd");
-}
-
-static pgl_status eigh_of_batch(pgl_call *call, pgl_solver solver, cusolverEigMode_t mode,
-                                pgl_matrix a, double *values, int *info) {
-    cudaDataType type = pgl_cuda_type(a.dtype);
-    workspace work = {0};
-    cusolverStatus_t status = cusolverDnXsyevBatched_bufferSize(
-        solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols, type, a.data, a.cols,
-        CUDA_R_64F, values, type, &work.device_bytes, &work.host_bytes, a.count);
-    PGL_TRY(allocate_workspace(call, status, "syevBatched", a, &work));
-    /* It has been reported to read its workspace before writing it. */
-    PGL_TRY(pgl_cuda_set_bytes(call, work.device, 0, (int64_t)work.device_bytes));
-    status =
-        cusolverDnXsyevBatched(solver.handle, solver.params, mode, CUBLAS_FILL_MODE_LOWER, a.cols,
-                               type, a.data, a.cols, CUDA_R_64F, values, type, work.device,
-                               work.device_bytes, work.host, work.host_bytes, info, a.count);
-    return pgl_check_cusolver(call, status, "syevBatched");
 }
 
 /* The column norms of v^H v - I. */
 static pgl_status measure_orthogonality(pgl_call *call, pgl_matrix v, double *gaps) {
     pgl_matrix product;
-    PGL_TRY(pgl_new_matrix(call, v.dtype, v.count, v.cols, v.cols, PGL_COLUMN_MAJOR, &product));
+    PGL_TRY(pgl_new_matrix(call, v.dtype, 1, v.cols, v.cols, PGL_COLUMN_MAJOR, &product));
     pgl_gemm gemm = {.dtype = v.dtype,
                      .m = v.cols,
                      .n = v.cols,
                      .k = v.cols,
-                     .count = v.count,
-                     .a = {v.data, 'C', v.cols, v.step},
-                     .b = {v.data, 'N', v.cols, v.step},
-                     .c = {product.data, 'N', v.cols, product.step}};
+                     .count = 1,
+                     .a = {v.data, 'C', v.cols, 0},
+                     .b = {v.data, 'N', v.cols, 0},
+                     .c = {product.data, 'N', v.cols, 0}};
     PGL_TRY(pgl_cuda_gemm(call, &gemm));
     return pgl_cuda_shifted_norms(call, gaps, product, 1);
 }
 
-static bool all_orthogonal(pgl_matrix v, const double *gaps) {
-    double allowed = pgl_gate(v.dtype, v.cols) / 3;
-    for (int64_t item = 0; item < v.count; item++) {
-        double sum = 0;
-        for (int64_t col = 0; col < v.cols; col++) {
-            sum += gaps[(item * v.cols) + col] * gaps[(item * v.cols) + col];
-        }
-        if (sum > allowed * allowed * v.cols) {
-            return false;
-        }
-    }
-    return true;
-}
-
 /* syevd reports success with vectors that are far from orthogonal on some matrices of low rank or
    with graded entries, so they are measured. */
-static pgl_status checked_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
-    pgl_solver solver;
-    PGL_TRY(pgl_cusolver(call, &solver));
-    int64_t columns = a.count * a.cols;
+static pgl_status eigh_of_one(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+    int64_t n = a.cols;
     outcome result;
-    PGL_TRY(new_outcome(call, a.count, (vectors ? 2 : 1) * (int64_t)a.cols, &result));
-    pgl_mark mark = call->arena;
-    PGL_TRY((a.count > 1 ? eigh_of_batch : eigh_of_one)(
-        call, solver, vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR, a,
-        result.values, result.info));
-    pgl_release(call, mark);
+    PGL_TRY(new_outcome(call, 1, vectors ? 2 * n : n, &result));
+    PGL_TRY(syevd(call, a, vectors, result));
     if (vectors) {
-        PGL_TRY(measure_orthogonality(call, a, result.values + columns));
+        PGL_TRY(measure_orthogonality(call, a, result.values + n));
     }
     double *fetched = NULL;
-    PGL_TRY(pgl_host_scratch(call, result.value_count, sizeof *fetched, (void *)&fetched));
+    PGL_TRY(pgl_host_scratch(call, 2 * n, sizeof *fetched, (void *)&fetched));
     PGL_TRY(fetch_outcome(call, "syevd", result, fetched, NULL));
-    memcpy(host, fetched, (size_t)columns * sizeof *host);
-    return !vectors || all_orthogonal(a, fetched + columns) ? PGL_OK : PGL_NO_CONVERGENCE;
+    double mean_square = 0;
+    for (int64_t col = 0; col < n; col++) {
+        host[col] = fetched[col];
+        mean_square += fetched[n + col] * fetched[n + col] / (double)n;
+    }
+    return sqrt(mean_square) <= pgl_gate(a.dtype, n) / 3 ? PGL_OK : PGL_NO_CONVERGENCE;
+}
+
+static pgl_status eigh_of_stack(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+    outcome result;
+    PGL_TRY(new_outcome(call, a.count, a.cols, &result));
+    PGL_TRY(pgl_cuda_stack_eigh(call, a, vectors, result.values, result.info));
+    return fetch_outcome(call, "syevd", result, host, NULL);
 }
 
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
-    int64_t most = goes_as_batch(a) ? MAX_BATCH : 1;
-    for (int64_t first = 0; first < a.count; first += most) {
+    bool at_once = pgl_cuda_stack_eigh_takes(call, a);
+    int64_t count = at_once ? a.count : 1;
+    for (int64_t first = 0; first < a.count; first += count) {
         pgl_mark mark = call->arena;
-        pgl_matrix part = pgl_items(a, first, pgl_min(most, a.count - first));
-        PGL_TRY(checked_eigh(call, part, vectors, host + (first * a.cols)));
+        PGL_TRY((at_once ? eigh_of_stack : eigh_of_one)(call, pgl_items(a, first, count), vectors,
+                                                        host + (first * a.cols)));
         pgl_release(call, mark);
         PGL_TRY(pgl_poll(call));
     }
@@ -240,13 +213,14 @@ pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, i
     PGL_TRY(pgl_cusolver(call, &solver));
     PGL_TRY(pgl_cublas(call, &blas));
     PGL_TRY(pgl_set_identity(call, inverse));
-    int64_t most = goes_as_batch(a) ? MAX_BATCH : 1;
+    bool as_batch = a.count > pgl_max(a.cols / 128, 1);
+    int64_t most = as_batch ? MAX_BATCH : 1;
     for (int64_t first = 0; first < a.count; first += most) {
         pgl_mark mark = call->arena;
         int64_t count = pgl_min(most, a.count - first);
         outcome result;
         PGL_TRY(new_outcome(call, count, 0, &result));
-        PGL_TRY((goes_as_batch(a) ? cholesky_of_batch : cholesky_of_one)(
+        PGL_TRY((as_batch ? cholesky_of_batch : cholesky_of_one)(
             call, solver, blas, pgl_items(a, first, count), pgl_items(inverse, first, count),
             result.info));
         PGL_TRY(fetch_outcome(call, "potrf", result, NULL, host_failed + first));

@@ -4,6 +4,7 @@
 #define PGL_CUDA_PRIMITIVES_H
 
 #include "core/arena.h"
+#include "cuda/mailbox.h"
 #include "cuda/session.h"
 
 /* ---- On vendor libraries ---- */
@@ -33,7 +34,7 @@ pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
-pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd);
+pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *fault);
 
 pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
 pgl_status pgl_cuda_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
@@ -43,6 +44,10 @@ pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr 
                                    const pgl_csr *b);
 
 /* ---- Kernels that the wrappers above use ---- */
+
+/* eigh for a whole stack at once, with the values and LAPACK's `info` left on the device. */
+bool pgl_cuda_stack_eigh_takes(pgl_call *call, pgl_matrix a);
+pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values, int *info);
 
 /* The norms of the columns of a - shift I, on the device. */
 pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);

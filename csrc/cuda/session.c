@@ -3,8 +3,10 @@
 #include <cuda.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/handles.h"
+#include "cuda/mailbox.h"
 
 pgl_status pgl_check_cuda(pgl_call *call, cudaError_t error, const char *action) {
     if (error == cudaSuccess) {
@@ -105,6 +107,7 @@ pgl_status pgl_cuda_begin(pgl_call *call) {
 void pgl_cuda_end(pgl_call *call) {
     pgl_session *session = pgl_session_of(call);
     pgl_return_handles(call);
+    pgl_return_mailbox(call);
     for (int i = 0; i < call->other_stream_count; i++) {
         (void)order_streams(pgl_stream(call), call->other_streams[i]);
     }
@@ -120,11 +123,24 @@ pgl_status pgl_cuda_upload(pgl_call *call, void *to, const void *host, int64_t b
         "copy to the device");
 }
 
-pgl_status pgl_cuda_download(pgl_call *call, void *host, const void *from, int64_t bytes) {
-    PGL_TRY(pgl_check_cuda(
-        call, cudaMemcpyAsync(host, from, (size_t)bytes, cudaMemcpyDeviceToHost, pgl_stream(call)),
-        "copy to the host"));
+pgl_status pgl_cuda_wait(pgl_call *call) {
     return pgl_check_cuda(call, cudaStreamSynchronize(pgl_stream(call)), "finish its work");
+}
+
+pgl_status pgl_cuda_download(pgl_call *call, void *host, const void *from, int64_t bytes) {
+    void *landing = host;
+    if (bytes <= PGL_MAILBOX_BYTES) {
+        PGL_TRY(pgl_mailbox(call, &landing));
+    }
+    PGL_TRY(pgl_check_cuda(
+        call,
+        cudaMemcpyAsync(landing, from, (size_t)bytes, cudaMemcpyDeviceToHost, pgl_stream(call)),
+        "copy to the host"));
+    PGL_TRY(pgl_cuda_wait(call));
+    if (landing != host) {
+        memcpy(host, landing, (size_t)bytes);
+    }
+    return PGL_OK;
 }
 
 pgl_status pgl_cuda_set_bytes(pgl_call *call, void *to, int value, int64_t bytes) {

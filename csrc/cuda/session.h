@@ -10,7 +10,8 @@ typedef struct pgl_handles pgl_handles;
 
 typedef struct {
     void *previous_context;
-    pgl_handles *handles; /* Taken from the pool at first use. */
+    pgl_handles *handles; /* These two are taken from their pools at first use. */
+    void *mailbox;
     int multiprocessors;
     int shared_bytes; /* The most that one block can ask for. */
 } pgl_session;
@@ -31,6 +32,7 @@ void pgl_restore_context(void *previous);
 
 pgl_status pgl_cuda_begin(pgl_call *call);
 void pgl_cuda_end(pgl_call *call);
+pgl_status pgl_cuda_wait(pgl_call *call);
 pgl_status pgl_cuda_upload(pgl_call *call, void *to, const void *host, int64_t bytes);
 pgl_status pgl_cuda_download(pgl_call *call, void *host, const void *from, int64_t bytes);
 pgl_status pgl_cuda_set_bytes(pgl_call *call, void *to, int value, int64_t bytes);

@@ -19,8 +19,9 @@ static pgl_status multiply_by_panels(pgl_call *call, pgl_matrix c, pgl_matrix a,
     pgl_panel panel = pgl_plan_panel(call, a, pgl_max(a.cols, c.cols), dtype);
     pgl_matrix a_stage;
     pgl_matrix c_stage;
-    PGL_TRY(pgl_new_stage(call, a, panel, dtype, c.data == a.data, &a_stage));
-    PGL_TRY(pgl_new_stage(call, c, panel, dtype, false, &c_stage));
+    bool in_place = c.cols <= a.cols && c.data == pgl_cols(a, a.cols - c.cols, c.cols).data;
+    PGL_TRY(pgl_new_stage(call, a, panel, dtype, false, &a_stage));
+    PGL_TRY(pgl_new_stage(call, c, panel, dtype, in_place && !a_stage.data, &c_stage));
     for (int64_t item = 0; item < a.count; item += panel.count) {
         for (int64_t row = 0; row < a.rows; row += panel.rows) {
             pgl_matrix a_part = pgl_panel_at(a, panel, item, row);

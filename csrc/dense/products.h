@@ -7,12 +7,15 @@
 /* A new g = a^H a, summed in double precision, in whichever layout is cheapest. */
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
 
+/* Renews such a g after the columns of a from `first_col` on have changed. */
+pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t first_col);
+
 typedef enum {
     PGL_IN_DOUBLE,       /* Compute in double precision, then round. */
     PGL_IN_OWN_PRECISION /* The precision of c is enough. */
 } pgl_precision;
 
-/* c = a x, for a small x of the wide type. c may be a. */
+/* c = a x, for a small x of the wide type. c may be a, or its last columns. */
 pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x,
                         pgl_precision precision);
 

@@ -67,18 +67,30 @@ pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, b
 PGL_SPECIALISED pgl_number orient_column(pgl_dtype dtype, const pgl_matrix *a, int64_t item,
                                          int64_t col) {
     bool is_complex = pgl_is_complex(dtype);
-    pgl_pivot pivot = pgl_no_pivot();
-    for (int32_t row = 0; row < a->rows; row++) {
+    int64_t pivot_row = 0;
+    double largest = 0; /* These two are squared for complex types. */
+    double runner_up = 0;
+    for (int64_t row = 0; row < a->rows; row++) {
         pgl_number value = pgl_get(dtype, a, item, row, col);
-        pivot = pgl_better_pivot(pivot, pgl_pivot_at(value, row, is_complex));
+        double size = is_complex ? (value.re * value.re) + (value.im * value.im) : fabs(value.re);
+        double beaten = size > largest ? largest : size;
+        runner_up = beaten > runner_up ? beaten : runner_up;
+        pivot_row = size > largest ? row : pivot_row;
+        largest = size > largest ? size : largest;
     }
-    pgl_number phase = pgl_pivot_phase(pivot, is_complex);
-    for (int64_t row = 0; row < a->rows && (is_complex || phase.re < 0); row++) {
-        pgl_number value = pgl_product_of(dtype, pgl_get(dtype, a, item, row, col), phase);
-        if (is_complex && row == pivot.row) {
-            value = (pgl_number){pgl_pivot_modulus(pivot, pgl_epsilon(dtype)), 0};
-        }
-        pgl_set(dtype, a, item, row, col, value);
+    pgl_number pivot = pgl_get(dtype, a, item, pivot_row, col);
+    double modulus = is_complex ? sqrt(largest) : largest;
+    if (modulus == 0 || (!is_complex && pivot.re > 0)) {
+        return (pgl_number){1, 0};
+    }
+    pgl_number phase = {pivot.re / modulus, -pivot.im / modulus};
+    for (int64_t row = 0; row < a->rows; row++) {
+        pgl_set(dtype, a, item, row, col,
+                pgl_product_of(dtype, pgl_get(dtype, a, item, row, col), phase));
+    }
+    if (is_complex) {
+        double above_rest = sqrt(runner_up) * (1 + (PGL_PIVOT_MARGIN * pgl_epsilon(dtype)));
+        pgl_set(dtype, a, item, pivot_row, col, (pgl_number){fmax(modulus, above_rest), 0});
     }
     return phase;
 }

@@ -6,6 +6,8 @@
      condition of q by about 1e7, and shrinks any column that depends on the others.
    - A column that has shrunk until it no longer matters is replaced with noise, and its row of r
      with zeros. That completes the basis where rank is missing.
+   - Leading columns that are well conditioned among themselves, usually most of them, are left as
+     they are until the last pass.
 
    Multiplying by an explicit inverse of c is safe here, since only columns below sqrt(eps) of the
    largest can be far from orthogonal. */
@@ -25,16 +27,19 @@
 /* Above this trace of the inverse Gram matrix, an unshifted factor is mostly rounding error. */
 #define BROKEN_DOWN 1e14
 
-/* Replaces the columns that no longer matter, and says whether there were any. */
+/* Fewer leading columns than this are not worth leaving out of a pass. */
+#define LEAST_SETTLED 64
+
+/* Replaces the columns that no longer matter, and finds the first of them; q.cols for none. */
 static pgl_status refill(pgl_call *call, const pgl_factors *factors, const double *lengths,
-                         const double *negligible, int pass, bool *refilled) {
+                         const double *negligible, int pass, int64_t *first_replaced) {
     pgl_matrix q = factors->q;
     int64_t columns = q.count * q.cols;
     bool any_collapsed = false;
     for (int64_t i = 0; i < columns; i++) {
         any_collapsed |= lengths[i] < COLLAPSED;
     }
-    *refilled = false;
+    *first_replaced = q.cols;
     if (!any_collapsed) {
         return PGL_OK;
     }
@@ -48,9 +53,9 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
         bool replace = lengths[i] < COLLAPSED && lengths[i] * weights[i] <= negligible[i / q.cols];
         amplitudes[i] = replace ? sqrt(3.0 / q.rows) : 0;
         kept[i] = !replace;
-        *refilled |= replace;
+        *first_replaced = replace ? pgl_min(*first_replaced, i % q.cols) : *first_replaced;
     }
-    if (!*refilled) {
+    if (*first_replaced == q.cols) {
         return PGL_OK;
     }
     pgl_record_step(call, PGL_STEP_REFILL);
@@ -64,7 +69,6 @@ typedef struct {
     double *shifts;    /* For each column; equal within a matrix. */
     double *norms;     /* Of the columns of the inverse. */
     int *failed;       /* For each matrix. */
-    double most_trace; /* The largest trace of the inverse Gram matrix in the stack. */
     bool shifted;
 } cholesky_pass;
 
@@ -80,14 +84,12 @@ static pgl_status try_shifts(pgl_call *call, cholesky_pass *pass, bool *accepted
     PGL_TRY(call->backend->cholesky(call, pass->c, pass->inverse, pass->failed));
     PGL_TRY(call->backend->column_norms(call, pass->norms, pass->inverse));
     *accepted = true;
-    pass->most_trace = 0;
     for (int64_t item = 0; item < pass->h.count; item++) {
         double *shifts = pass->shifts + (item * n);
         double trace = 0;
         for (int64_t col = 0; col < n; col++) {
             trace += pass->norms[(item * n) + col] * pass->norms[(item * n) + col];
         }
-        pass->most_trace = fmax(pass->most_trace, trace);
         if (pass->failed[item] || !(trace < (shifts[0] > 0 ? INFINITY : BROKEN_DOWN))) {
             double shift = fmax(100 * shifts[0], 16 * (double)n * DBL_EPSILON);
             for (int64_t col = 0; col < n; col++) {
@@ -113,51 +115,90 @@ static pgl_status factor(pgl_call *call, cholesky_pass *pass) {
     return accepted ? PGL_OK : PGL_NO_CONVERGENCE;
 }
 
-/* Rounding errors in h reach (q x)^H (q x) multiplied by the inverse of h. That has trace n if the
+/* The number of leading columns that one pass makes orthonormal, with `share` of the error allowed.
+   Rounding errors in h reach (q x)^H (q x) multiplied by the inverse of h. That has trace n if the
    columns are orthogonal, and the excess bounds what its Frobenius norm has gained. */
-static bool is_last(const cholesky_pass *pass, pgl_dtype dtype) {
-    double n = pass->h.cols;
-    return !pass->shifted && pass->most_trace - n <= 2 * sqrt(n) * pgl_epsilon(dtype) / DBL_EPSILON;
+static int64_t well_conditioned_columns(const cholesky_pass *pass, pgl_dtype dtype, double share) {
+    int64_t n = pass->h.cols;
+    double allowed = share * 2 * sqrt((double)n) * pgl_epsilon(dtype) / DBL_EPSILON;
+    int64_t fewest = n;
+    for (int64_t item = 0; item < pass->h.count; item++) {
+        const double *norms = pass->norms + (item * n);
+        double excess = 0;
+        for (int64_t col = 0; col < fewest; col++) {
+            excess += (norms[col] * norms[col]) - 1;
+            fewest = excess > allowed ? col : fewest;
+        }
+    }
+    return fewest;
 }
 
-static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, const double *negligible,
-                           int number, bool *done) {
+/* a = factor a. */
+static pgl_status multiply_from_left(pgl_call *call, pgl_matrix factor, pgl_matrix a) {
+    return pgl_multiply(call, pgl_transpose(a), pgl_transpose(a), pgl_transpose(factor),
+                        PGL_IN_DOUBLE);
+}
+
+/* With the first columns of x replaced by those of I, its inverse is [I, x11 c12; 0, c22]. */
+static pgl_status leave_out_columns(pgl_call *call, pgl_matrix c, pgl_matrix x, int64_t settled) {
+    pgl_matrix top = pgl_rows(c, 0, settled);
+    PGL_TRY(multiply_from_left(call, pgl_cols(pgl_rows(x, 0, settled), 0, settled),
+                               pgl_cols(top, settled, c.cols - settled)));
+    return pgl_set_identity(call, pgl_cols(top, 0, settled));
+}
+
+/* Sets `first_changed` to the first column of q that has changed, which is q.cols once done. */
+static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matrix h,
+                           const double *negligible, int number, int64_t *first_changed) {
     pgl_matrix q = factors->q;
-    cholesky_pass pass = {.inverse = factors->x};
     double *lengths = NULL;
     double *inverse_lengths = NULL;
     PGL_TRY(pgl_new_column_values(call, q, &lengths));
     PGL_TRY(pgl_new_column_values(call, q, &inverse_lengths));
-    PGL_TRY(pgl_gram(call, q, &pass.h));
-    PGL_TRY(pgl_fetch_row(call, lengths, pgl_diagonal(pass.h)));
+    PGL_TRY(pgl_fetch_row(call, lengths, pgl_diagonal(h)));
     for (int64_t i = 0; i < q.count * q.cols; i++) {
         lengths[i] = sqrt(lengths[i]);
         inverse_lengths[i] = 1 / lengths[i];
     }
-    bool refilled = false;
-    PGL_TRY(refill(call, factors, lengths, negligible, number, &refilled));
-    if (refilled) {
+    PGL_TRY(refill(call, factors, lengths, negligible, number, first_changed));
+    if (*first_changed < q.cols) {
         return PGL_OK;
     }
 
-    pass.inverse_lengths = inverse_lengths;
+    cholesky_pass pass = {.h = h, .inverse = factors->x, .inverse_lengths = inverse_lengths};
     PGL_TRY(factor(call, &pass));
     PGL_TRY(pgl_scale_rows(call, factors->x, factors->x, inverse_lengths));
     PGL_TRY(pgl_scale_columns(call, pass.c, pass.c, lengths));
-    pgl_matrix r_transposed = pgl_transpose(factors->r);
-    PGL_TRY(pgl_multiply(call, r_transposed, r_transposed, pgl_transpose(pass.c), PGL_IN_DOUBLE));
-    *done = is_last(&pass, q.dtype);
-    return *done ? PGL_OK : pgl_multiply(call, q, q, factors->x, PGL_IN_DOUBLE);
+    if (!pass.shifted && well_conditioned_columns(&pass, q.dtype, 1) == q.cols) {
+        return multiply_from_left(call, pass.c, factors->r);
+    }
+    int64_t settled = pgl_min(well_conditioned_columns(&pass, q.dtype, 0.5), q.cols - 1);
+    settled -= settled % LEAST_SETTLED;
+    *first_changed = settled;
+    if (settled > 0) {
+        pgl_record_step(call, PGL_STEP_PARTIAL_PASS);
+        PGL_TRY(leave_out_columns(call, pass.c, factors->x, settled));
+    }
+    PGL_TRY(multiply_from_left(call, pass.c, factors->r));
+    return pgl_multiply(call, pgl_cols(q, settled, q.cols - settled), q,
+                        pgl_cols(factors->x, settled, q.cols - settled), PGL_IN_DOUBLE);
 }
 
 pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible) {
     pgl_record_step(call, PGL_STEP_CHOLESKY);
-    bool done = false;
-    for (int pass = 0; pass < MAX_PASSES && !done; pass++) {
+    pgl_mark start = call->arena;
+    pgl_matrix h;
+    PGL_TRY(pgl_gram(call, factors->q, &h));
+    for (int pass = 0; pass < MAX_PASSES; pass++) {
         pgl_mark mark = call->arena;
-        PGL_TRY(run_pass(call, factors, negligible, pass, &done));
+        int64_t first_changed = 0;
+        PGL_TRY(run_pass(call, factors, h, negligible, pass, &first_changed));
+        if (first_changed == h.cols) {
+            pgl_release(call, start);
+            return PGL_OK;
+        }
         pgl_release(call, mark);
-        PGL_TRY(pgl_poll(call));
+        PGL_TRY(pgl_update_gram(call, factors->q, h, first_changed));
     }
-    return done ? PGL_OK : PGL_NO_CONVERGENCE;
+    return PGL_NO_CONVERGENCE;
 }

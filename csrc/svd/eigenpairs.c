@@ -14,7 +14,7 @@ static bool is_usable(const pgl_svd_job *job, double largest_square) {
     return job->scaled || (largest_square > 1e-150 && largest_square < 1e150);
 }
 
-/* The SVD of a positive semidefinite matrix is its eigendecomposition. */
+/* The left singular vectors of a positive semidefinite matrix are eigenvectors. */
 static pgl_status by_jacobi(pgl_call *call, const pgl_svd_job *job, pgl_small_svd svd) {
     PGL_TRY(pgl_jacobi_to_host(call, svd, job->values));
     for (int64_t item = 0; item < svd.a.count; item++) {
@@ -93,7 +93,7 @@ pgl_status pgl_gram_eigenpairs(pgl_call *call, const pgl_svd_job *job, bool vect
     PGL_TRY(
         pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, PGL_COLUMN_MAJOR, v));
     pgl_mark mark = call->arena;
-    pgl_small_svd small = {.v = vectors ? *v : (pgl_matrix){0}};
+    pgl_small_svd small = {.u = vectors ? *v : (pgl_matrix){0}};
     PGL_TRY(pgl_gram(call, a, &small.a));
     PGL_TRY(pgl_jacobi_takes(call, &small) ? by_jacobi(call, job, small)
                                            : by_eigh(call, job, small.a, vectors, *v));

@@ -99,10 +99,14 @@ static pgl_status sort_descending(pgl_call *call, const pgl_svd_job *job, pgl_fa
     PGL_TRY(pgl_host_scratch(call, columns, sizeof *order, (void *)&order));
     bool moved = false;
     for (int64_t first = 0; first < columns; first += n) {
+        bool in_order = true;
         for (int32_t col = 0; col < n; col++) {
             ranked[col] = (ranked_value){job->values[first + col], col};
+            in_order &= col == 0 || ranked[col].value <= ranked[col - 1].value;
         }
-        qsort(ranked, (size_t)n, sizeof *ranked, by_falling_value);
+        if (!in_order) {
+            qsort(ranked, (size_t)n, sizeof *ranked, by_falling_value);
+        }
         for (int32_t col = 0; col < n; col++) {
             job->values[first + col] = ranked[col].value;
             order[first + col] = ranked[col].col;

@@ -57,14 +57,8 @@ pgl_status pgl_orient(pgl_call *call, pgl_matrix lead, pgl_matrix follower);
 /* A power of two that brings `size`, which is finite, near 1. It is 1 for 0. */
 double pgl_unit_scale(double size);
 
-/* Where the SVD of a whole stack went wrong. */
-typedef struct {
-    pgl_fault kind;
-    int64_t index; /* Below zero if nothing did. */
-} pgl_svd_fault;
-
 /* The SVD of a stack of any length, with `u` thin or full. With `fault`, it stops at a bad matrix;
-   without, that matrix gives NaN. `first_fault` is ignored. */
+   without, that matrix gives NaN. */
 pgl_status pgl_svd_stack(pgl_call *call, pgl_small_svd svd, pgl_svd_fault *fault);
 
 #endif

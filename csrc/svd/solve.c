@@ -35,7 +35,7 @@ pgl_status pgl_jacobi_to_host(pgl_call *call, pgl_small_svd svd, double *values)
     pgl_record_step(call, PGL_STEP_JACOBI);
     PGL_TRY(pgl_new_matrix(call, pgl_real_type(svd.a.dtype), svd.a.count, 1, svd.a.cols,
                            PGL_ROW_MAJOR, &svd.s));
-    PGL_TRY(call->backend->jacobi(call, &svd));
+    PGL_TRY(call->backend->jacobi(call, &svd, NULL));
     PGL_TRY(pgl_fetch_row(call, values, svd.s));
     for (int64_t item = 0; item < svd.a.count; item++) {
         if (!isfinite(values[item * svd.a.cols])) {

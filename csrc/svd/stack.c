@@ -12,21 +12,11 @@
 
 static pgl_status in_one_kernel(pgl_call *call, pgl_small_svd svd, pgl_svd_fault *fault) {
     pgl_record_step(call, PGL_STEP_JACOBI);
-    if (fault == NULL) {
-        return call->backend->jacobi(call, &svd);
+    if (fault) {
+        PGL_TRY(pgl_refuse_capture(call, "reporting bad input waits for the GPU, so pass "
+                                         "check_finite=False"));
     }
-    PGL_TRY(pgl_refuse_capture(call, "reporting bad input waits for the GPU, so pass "
-                                     "check_finite=False"));
-    uint64_t first_fault = 0;
-    PGL_TRY(pgl_scratch(call, 1, sizeof first_fault, (void *)&svd.first_fault));
-    PGL_TRY(call->backend->set_bytes(call, svd.first_fault, 0xff, sizeof first_fault));
-    PGL_TRY(call->backend->jacobi(call, &svd));
-    PGL_TRY(call->backend->download(call, &first_fault, svd.first_fault, sizeof first_fault));
-    if (first_fault != UINT64_MAX) {
-        fault->kind = (pgl_fault)(first_fault % PGL_FAULT_KINDS);
-        fault->index = (int64_t)(first_fault / PGL_FAULT_KINDS);
-    }
-    return PGL_OK;
+    return call->backend->jacobi(call, &svd, fault);
 }
 
 static bool find_fault(const pgl_svd_job *job, pgl_svd_fault *fault) {
@@ -141,7 +131,6 @@ static pgl_status in_parts(pgl_call *call, pgl_small_svd svd, pgl_svd_fault *fau
 }
 
 pgl_status pgl_svd_stack(pgl_call *call, pgl_small_svd svd, pgl_svd_fault *fault) {
-    svd.first_fault = NULL;
     if (pgl_jacobi_takes(call, &svd)) {
         return in_one_kernel(call, svd, fault);
     }

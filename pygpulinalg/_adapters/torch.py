@@ -40,16 +40,17 @@ def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
 
 class TorchAdapter(Adapter):
     def __init__(self, array: torch.Tensor, name: str) -> None:
-        self._device = array.device
+        # Results are made like this tensor, which is quicker than naming the device.
+        self._model = array if type(array) is torch.Tensor else torch.empty(0, device=array.device)
         if array.layout is not torch.strided:
             raise TypeError(f"{name} has the layout {array.layout}; convert it to a dense tensor")
         if array.is_cuda:
             _cuda.load()
-            self.device = self._device.index
+            self.device = array.get_device()
             # The public way to ask builds a Stream object, which takes several microseconds.
             self.stream = torch._C._cuda_getCurrentRawStream(self.device)
         elif not array.is_cpu:
-            raise ValueError(f"{name} is on {self._device}; move it to the CPU or a CUDA device")
+            raise ValueError(f"{name} is on {array.device}; move it to the CPU or a CUDA device")
 
     def export(self, array: torch.Tensor, name: str) -> object:
         _refuse_gradients(array, name)
@@ -78,7 +79,7 @@ class TorchAdapter(Adapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         try:
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=self._device)
+            tensor = self._model.new_empty(shape, dtype=getattr(torch, dtype))
         except RuntimeError as error:
             # On the CPU, it has no error type of its own for this.
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):

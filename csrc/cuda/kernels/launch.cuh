@@ -71,6 +71,27 @@ __device__ inline int lane_index() {
     return thread_in_block() % warp_size;
 }
 
+// A place in dynamic shared memory, for kernels that do much arithmetic on such places.
+using SharedAddress = int;
+
+// Every lane of the warp must call this. The shuffle changes nothing, but it keeps the compiler
+// from working the address out again at each use, from special registers that are slow to read.
+__device__ inline SharedAddress shared_address(int offset) {
+#ifdef __CUDA_ARCH__
+    offset += static_cast<int>(__cvta_generic_to_shared(dynamic_shared()));
+#endif
+    return __shfl_sync(all_lanes, offset, lane_index());
+}
+
+template <typename T>
+__device__ T &shared_at(SharedAddress address) {
+#ifdef __CUDA_ARCH__
+    return *static_cast<T *>(__cvta_shared_to_generic(static_cast<unsigned>(address)));
+#else
+    return *reinterpret_cast<T *>(dynamic_shared() + address);
+#endif
+}
+
 __device__ inline int64_t thread_index() {
     return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
 }

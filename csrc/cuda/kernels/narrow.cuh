@@ -57,25 +57,61 @@ inline int64_t real_width(const pgl_matrix &a) {
     return int64_t{a.cols} * (pgl_is_complex(a.dtype) ? 2 : 1);
 }
 
-template <typename R>
+// The real columns of a matrix, in `Tiles` tiles. Up to 8 of them would leave two tiles mostly
+// empty, so then 2, 4, 8 or 16 rows of the matrix are folded into one, each in a slot of its own.
+template <typename R, int Tiles>
 struct RealColumns {
     R *data;
     int64_t step, row_stride, col_stride;
     int rows, width;
     int split; // 1 if a column is split into a real and an imaginary one, else 0.
+    int fold_bits = 0;
 
-    explicit RealColumns(const pgl_matrix &a)
+    // `widest` is the largest width among the operands, which all fold alike.
+    RealColumns(const pgl_matrix &a, int64_t widest)
         : data(reinterpret_cast<R *>(a.data)), step(a.step), row_stride(a.row_stride),
           col_stride(a.col_stride), rows(a.rows), width(static_cast<int>(real_width(a))),
           split(pgl_is_complex(a.dtype) ? 1 : 0) {
         step *= 1 + split;
         row_stride *= 1 + split;
         col_stride *= 1 + split;
+        while ((widest << (fold_bits + 1)) <= int64_t{2} * tile_width) {
+            fold_bits++;
+        }
     }
 
-    // Additive: offset(even + col) = offset(even) + offset(col).
+    __host__ __device__ int folding() const {
+        return Tiles == 2 ? fold_bits : 0;
+    }
+
+    __host__ __device__ int64_t folded_rows() const {
+        return ((rows - 1) >> folding()) + 1;
+    }
+
+    __host__ __device__ int slot_width() const {
+        return (Tiles * tile_width) >> folding();
+    }
+
+    // The slot that a column of a folded row lies in, and its place there.
+    __device__ int slot(int col) const {
+        return Tiles == 2 ? col >> (4 - fold_bits) : 0;
+    }
+
+    __device__ int place(int col) const {
+        return Tiles == 2 ? col & (slot_width() - 1) : col;
+    }
+
+    __device__ bool holds(int64_t row, int col) const {
+        return (row << folding()) + slot(col) < rows && place(col) < width;
+    }
+
+    __device__ int64_t row_offset(int64_t row) const {
+        return (row << folding()) * row_stride;
+    }
+
+    // Additive over columns that share no bits.
     __device__ int64_t offset(int col) const {
-        return ((col >> split) * col_stride) + (col & split);
+        return (slot(col) * row_stride) + ((place(col) >> split) * col_stride) + (col & split);
     }
 };
 

@@ -20,17 +20,17 @@ template <int Tiles>
 constexpr int resident_blocks = Tiles == 2 ? 6 : 16 / power_of_two_from(Tiles);
 
 template <typename R, int Tiles>
-__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], const RealColumns<R> &a,
-                         const R *lane_column, int64_t first, int64_t end) {
+__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], const RealColumns<R, Tiles> &a,
+                         const R *lane_column, int64_t first) {
     R loaded[groups<R, Tiles>][Tiles];
 #pragma unroll
     for (int group = 0; group < groups<R, Tiles>; group++) {
         const int64_t row = first + (int64_t{4} * group) + place_in_quad();
 #pragma unroll
         for (int tile = 0; tile < Tiles; tile++) {
-            const bool inside = row < end && (tile * tile_width) + quad() < a.width;
+            const bool inside = a.holds(row, (tile * tile_width) + quad());
             loaded[group][tile] =
-                inside ? lane_column[(row * a.row_stride) + a.offset(tile * tile_width)] : R{0};
+                inside ? lane_column[a.row_offset(row) + a.offset(tile * tile_width)] : R{0};
         }
     }
 #pragma unroll
@@ -65,7 +65,7 @@ __device__ void add_to_total(double *total, const double (&sums)[Tiles / 2][Tile
 // Each block writes the real Gram matrix of its rows, of which only the upper half is right.
 template <typename R, int Tiles>
 __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
-    partial_gram_kernel(double *partials, RealColumns<R> a, int shares, int64_t block_rows) {
+    partial_gram_kernel(double *partials, RealColumns<R, Tiles> a, int shares, int64_t block_rows) {
     constexpr int pitch = (Tiles * tile_width) + 1;
     constexpr int warp_rows = 4 * groups<R, Tiles>;
     __shared__ double total[Tiles * tile_width * pitch];
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
 
     int64_t item = blockIdx.x;
     const int64_t first = take_remainder(item, shares) * block_rows;
-    const int64_t end = lesser(first + block_rows, int64_t{a.rows});
+    const int64_t end = lesser(first + block_rows, a.folded_rows());
     const int warp = thread_in_block() / warp_size;
     const R *lane_column = a.data + (item * a.step) + a.offset(quad());
     for (int64_t slab = first; slab < end; slab += slab_rows) {
@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
         const int64_t slab_end = lesser(slab + slab_rows, end);
         for (int64_t row = slab + (int64_t{warp} * warp_rows); row < slab_end;
              row += int64_t{narrow_warps} * warp_rows) {
-            add_rows(sums, a, lane_column, row, slab_end);
+            add_rows(sums, a, lane_column, row);
         }
         for (int turn = 0; turn < narrow_warps; turn++) {
             if (turn == warp) {
@@ -95,7 +95,11 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     }
     double *partial = partials + (int64_t{blockIdx.x} * a.width * a.width);
     for (int i = thread_in_block(); i < a.width * a.width; i += narrow_threads) {
-        partial[i] = total[((i / a.width) * pitch) + (i % a.width)];
+        double sum = 0;
+        for (int slot = 0; slot < Tiles * tile_width; slot += a.slot_width()) {
+            sum += total[((slot + (i / a.width)) * pitch) + slot + (i % a.width)];
+        }
+        partial[i] = sum;
     }
 }
 
@@ -133,7 +137,8 @@ __global__ void finish_gram_kernel(Matrix<T> g, const double *partials, int shar
 
 template <typename R, int Tiles>
 pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
-    const RealColumns<R> columns(a);
+    const RealColumns<R, Tiles> columns(a, real_width(a));
+    const int64_t rows = columns.folded_rows();
     const int64_t partial_size = int64_t{columns.width} * columns.width;
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
     const int64_t affordable =
@@ -141,8 +146,8 @@ pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     const int64_t wanted = pgl_max(pgl_min(resident, affordable) / a.count, 1);
     constexpr int64_t step = narrow_warps * 4 * groups<R, Tiles>;
     const int64_t block_rows = pgl_min(
-        pgl_ceil_div(pgl_max(pgl_ceil_div(a.rows, wanted), 256), step) * step, most_block_rows);
-    const int shares = static_cast<int>(pgl_ceil_div(a.rows, block_rows));
+        pgl_ceil_div(pgl_max(pgl_ceil_div(rows, wanted), 256), step) * step, most_block_rows);
+    const int shares = static_cast<int>(pgl_ceil_div(rows, block_rows));
 
     double *partials = nullptr;
     PGL_TRY(scratch(call, a.count * shares * partial_size, partials));

@@ -1,7 +1,7 @@
 // c = a x in one pass over a matrix of few columns.
 //
 // x waits in shared memory, in fragment order. A warp loads 16 whole rows of a before it stores
-// any of c, so c may be a.
+// any of c, so c may be part of a.
 #include "cuda/kernels/narrow.cuh"
 
 namespace pgl {
@@ -36,49 +36,52 @@ struct RealFactor {
 };
 
 // With `paired`, an even column and the next are one aligned run, and fill sectors in one store.
-template <typename R>
-__device__ void store_pair(const RealColumns<R> &c, bool paired, R *row, int col, double first,
-                           double second) {
-    if (paired && col + 1 < c.width) {
-        *reinterpret_cast<Complex<R> *>(row + c.offset(col)) = make<Complex<R>>(first, second);
+template <typename R, int Tiles>
+__device__ void store_pair(const RealColumns<R, Tiles> &c, bool paired, int64_t item, int64_t row,
+                           int col, double first, double second) {
+    R *const start = c.data + (item * c.step) + c.row_offset(row);
+    if (paired && c.holds(row, col + 1)) {
+        *reinterpret_cast<Complex<R> *>(start + c.offset(col)) = make<Complex<R>>(first, second);
         return;
     }
-    if (col < c.width) {
-        row[c.offset(col)] = static_cast<R>(first);
+    if (c.holds(row, col)) {
+        start[c.offset(col)] = static_cast<R>(first);
     }
-    if (col + 1 < c.width) {
-        row[c.offset(col + 1)] = static_cast<R>(second);
+    if (c.holds(row, col + 1)) {
+        start[c.offset(col + 1)] = static_cast<R>(second);
     }
 }
 
 template <typename R, int Tiles>
 __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
-    multiply_kernel(RealColumns<R> c, RealColumns<R> a, RealFactor x, int shares, bool paired) {
+    multiply_kernel(RealColumns<R, Tiles> c, RealColumns<R, Tiles> a, RealFactor x, int shares,
+                    bool paired) {
     constexpr int depth = 2 * Tiles;
     __shared__ double fragments[depth][Tiles][warp_size];
     int64_t item = blockIdx.x;
     const int share = take_remainder(item, shares);
     const int warp = thread_in_block() / warp_size;
+#pragma unroll 4
     for (int index = warp; index < depth * Tiles; index += narrow_warps) {
-        const int k = index / Tiles;
-        const int tile = index % Tiles;
-        fragments[k][tile][lane_index()] =
-            x.at(item, (4 * k) + place_in_quad(), (tile * tile_width) + quad());
+        const int row = (4 * (index / Tiles)) + place_in_quad();
+        const int col = (tile_width * (index % Tiles)) + quad();
+        fragments[index / Tiles][index % Tiles][lane_index()] =
+            a.slot(row) == a.slot(col) ? x.at(item, a.place(row), a.place(col)) : 0;
     }
     __syncthreads();
 
     const R *source = a.data + (item * a.step) + a.offset(place_in_quad());
     for (int64_t first = (int64_t{share} * block_rows) + (int64_t{warp} * warp_rows);
-         first < a.rows; first += int64_t{shares} * block_rows) {
+         first < a.folded_rows(); first += int64_t{shares} * block_rows) {
         const int64_t rows[2] = {first + quad(), first + quad() + 8};
         double loaded[depth][2];
 #pragma unroll
         for (int half = 0; half < 2; half++) {
 #pragma unroll
             for (int k = 0; k < depth; k++) {
-                const bool inside = rows[half] < a.rows && (4 * k) + place_in_quad() < a.width;
-                loaded[k][half] =
-                    inside ? source[(rows[half] * a.row_stride) + a.offset(4 * k)] : R{0};
+                loaded[k][half] = a.holds(rows[half], (4 * k) + place_in_quad())
+                                      ? source[a.row_offset(rows[half]) + a.offset(4 * k)]
+                                      : R{0};
             }
         }
         __syncwarp();
@@ -89,29 +92,25 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
             for (int k = 0; k < depth; k++) {
                 multiply_tile(sums, loaded[k][0], loaded[k][1], fragments[k][tile][lane_index()]);
             }
-#pragma unroll
-            for (int half = 0; half < 2; half++) {
-                if (rows[half] < c.rows) {
-                    store_pair(c, paired, c.data + (item * c.step) + (rows[half] * c.row_stride),
-                               (tile * tile_width) + (2 * place_in_quad()), sums[half + half],
-                               sums[half + half + 1]);
-                }
-            }
+            const int col = (tile * tile_width) + (2 * place_in_quad());
+            store_pair(c, paired, item, rows[0], col, sums[0], sums[1]);
+            store_pair(c, paired, item, rows[1], col, sums[2], sums[3]);
         }
     }
 }
 
 template <typename R, int Tiles>
 pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
-    const RealColumns<R> target(c);
-    const bool paired =
-        target.split == 1 || (c.col_stride == 1 && c.row_stride % 2 == 0 && c.step % 2 == 0 &&
-                              reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
+    const int64_t widest = pgl_max(real_width(a), real_width(c));
+    const RealColumns<R, Tiles> target(c, widest);
+    const bool neighbours = widest == 1 ? c.row_stride == 1 : c.col_stride == 1 && c.row_stride % 2 == 0;
+    const bool paired = target.split == 1 || (neighbours && (c.count == 1 || c.step % 2 == 0) &&
+                                              reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
-    const int shares =
-        static_cast<int>(pgl_min(pgl_ceil_div(a.rows, block_rows), pgl_max(resident / a.count, 1)));
+    const int shares = static_cast<int>(
+        pgl_min(pgl_ceil_div(target.folded_rows(), block_rows), pgl_max(resident / a.count, 1)));
     return launch(call, multiply_kernel<R, Tiles>, {a.count * shares, narrow_threads}, target,
-                  RealColumns<R>(a), RealFactor{x, a.conj, c.conj}, shares, paired);
+                  RealColumns<R, Tiles>(a, widest), RealFactor{x, a.conj, c.conj}, shares, paired);
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// The sign convention on a GPU: groups of lanes find a column's pivot, and turn its entries.
+// The sign convention on a GPU: groups of lanes find the first largest entry of a unit column.
 #pragma once
 
 #include "cuda/kernels/scalar.cuh"
@@ -6,40 +6,64 @@
 namespace pgl {
 
 template <typename T>
-__device__ pgl_pivot with_entry(pgl_pivot pivot, T value, int row) {
-    return pgl_better_pivot(pivot, pgl_pivot_at({real(value), imag(value)}, row, is_complex<T>));
-}
+struct Pivot {
+    using R = Real<T>;
+    T value{};
+    R runner_up = 0; // Only kept for complex types.
+    int row = INT32_MAX;
 
-template <typename T>
-__device__ pgl_pivot best_pivot_over(int lanes, pgl_pivot pivot) {
-    for (int mask = lanes / 2; mask > 0; mask /= 2) {
-        pgl_pivot other = pivot;
-        other.value.re = exchange(pivot.value.re, mask);
-        other.row = exchange(pivot.row, mask);
-        other.size = exchange(pivot.size, mask);
+    __device__ static R size_of(T entry) {
         if constexpr (is_complex<T>) {
-            other.value.im = exchange(pivot.value.im, mask);
-            other.runner_up = exchange(pivot.runner_up, mask);
+            return abs2(entry);
+        } else {
+            return fabs(entry);
         }
-        pivot = pgl_better_pivot(pivot, other);
     }
-    return pivot;
-}
 
-template <typename T>
-__device__ Wide<T> phase_of(pgl_pivot pivot) {
-    const pgl_number phase = pgl_pivot_phase(pivot, is_complex<T>);
-    return make<Wide<T>>(phase.re, phase.im);
-}
-
-template <typename T>
-__device__ T turned(T value, Wide<T> phase, pgl_pivot pivot, bool is_pivot) {
-    if constexpr (is_complex<T>) {
-        return is_pivot ? make<T>(pgl_pivot_modulus(pivot, epsilon<T>))
-                        : convert<T>(convert<Wide<T>>(value) * phase);
-    } else {
-        return phase < 0 ? -value : value;
+    // For entries in the order of their rows.
+    __device__ void offer_next(T entry, int entry_row) {
+        if constexpr (is_complex<T>) {
+            runner_up = fmax(runner_up, fmin(size_of(value), size_of(entry)));
+        }
+        if (size_of(entry) > size_of(value)) {
+            value = entry;
+            row = entry_row;
+        }
     }
-}
+
+    __device__ void merge(const Pivot &other) {
+        const Pivot later = other.row < row ? *this : other;
+        *this = other.row < row ? other : *this;
+        runner_up = fmax(runner_up, later.runner_up);
+        offer_next(later.value, later.row);
+    }
+
+    __device__ void merge_over(int lanes) {
+#pragma unroll 1
+        for (int mask = lanes / 2; mask > 0; mask /= 2) {
+            merge({exchange(value, mask), is_complex<T> ? exchange(runner_up, mask) : 0,
+                   exchange(row, mask)});
+        }
+    }
+
+    // The unit factor that makes the pivot real and positive.
+    __device__ T phase() const {
+        if constexpr (is_complex<T>) {
+            return abs2(value) > 0 ? conj(value) * inverse_root(abs2(value)) : make<T>(R{1});
+        } else {
+            return value < 0 ? -1 : 1;
+        }
+    }
+
+    // What the pivot becomes.
+    __device__ T turned() const {
+        if constexpr (is_complex<T>) {
+            return make<T>(greater(sqrt(abs2(value)),
+                                   sqrt(runner_up) * (1 + (PGL_PIVOT_MARGIN * epsilon<T>))));
+        } else {
+            return fabs(value);
+        }
+    }
+};
 
 } // namespace pgl

@@ -93,19 +93,20 @@ struct ColumnShare {
 };
 
 template <typename T>
-__device__ pgl_pivot search(const Matrix<T> &a, const ColumnShare &at, int shares) {
-    pgl_pivot pivot = pgl_no_pivot();
+__device__ Pivot<T> search(const Matrix<T> &a, const ColumnShare &at, int shares) {
+    Pivot<T> pivot;
 #pragma unroll 4
     for (int64_t row = at.first_row(); row < a.rows; row += int64_t{shares} * warp_size) {
-        pivot = with_entry(pivot, a.get(at.item, row, at.col), static_cast<int>(row));
+        pivot.offer_next(a.get(at.item, row, at.col), static_cast<int>(row));
     }
-    return best_pivot_over<T>(warp_size, pivot);
+    pivot.merge_over(warp_size);
+    return pivot;
 }
 
 template <typename T>
-__global__ void find_pivots_kernel(pgl_pivot *pivots, Matrix<T> a, int shares) {
+__global__ void find_pivots_kernel(Pivot<T> *pivots, Matrix<T> a, int shares) {
     for (int64_t task = warp_index(); task < a.count * a.cols * shares; task += warp_count()) {
-        const pgl_pivot pivot = search(a, ColumnShare(task, a.cols, shares), shares);
+        const Pivot<T> pivot = search(a, ColumnShare(task, a.cols, shares), shares);
         if (lane_index() == 0) {
             pivots[task] = pivot;
         }
@@ -114,29 +115,29 @@ __global__ void find_pivots_kernel(pgl_pivot *pivots, Matrix<T> a, int shares) {
 
 // Without `pivots`, a warp has its column to itself and searches it first.
 template <typename T>
-__global__ void orient_kernel(Matrix<Wide<T>> phases, Matrix<T> a, const pgl_pivot *pivots,
+__global__ void orient_kernel(Matrix<Wide<T>> phases, Matrix<T> a, const Pivot<T> *pivots,
                               int shares) {
     for (int64_t task = warp_index(); task < a.count * a.cols * shares; task += warp_count()) {
         const ColumnShare at(task, a.cols, shares);
-        pgl_pivot pivot = pgl_no_pivot();
+        Pivot<T> pivot;
         if (pivots) {
             for (int share = lane_index(); share < shares; share += warp_size) {
-                pivot = pgl_better_pivot(pivot, pivots[(at.column * shares) + share]);
+                pivot.merge(pivots[(at.column * shares) + share]);
             }
-            pivot = best_pivot_over<T>(warp_size, pivot);
+            pivot.merge_over(warp_size);
         } else {
             pivot = search(a, at, shares);
         }
-        const Wide<T> phase = phase_of<T>(pivot);
+        const T phase = pivot.phase();
         if (at.first_row() == 0) {
-            phases.set(at.item, 0, at.col, phase);
+            phases.set(at.item, 0, at.col, convert<Wide<T>>(phase));
         }
         if (!is_complex<T> && real(phase) > 0) {
             continue;
         }
         for (int64_t row = at.first_row(); row < a.rows; row += int64_t{shares} * warp_size) {
             a.set(at.item, row, at.col,
-                  turned(a.get(at.item, row, at.col), phase, pivot, row == pivot.row));
+                  row == pivot.row ? pivot.turned() : a.get(at.item, row, at.col) * phase);
         }
     }
 }
@@ -195,7 +196,7 @@ pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a) {
     const Grid grid = strided_grid(call, columns * shares * warp_size);
     return with_type(a.dtype, [&](auto zero) {
         using T = decltype(zero);
-        pgl_pivot *pivots = nullptr;
+        Pivot<T> *pivots = nullptr;
         if (shares > 1) {
             PGL_TRY(scratch(call, columns * shares, pivots));
             PGL_TRY(launch(call, find_pivots_kernel<T>, grid, pivots, Matrix<T>(a), shares));

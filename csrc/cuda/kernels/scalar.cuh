@@ -76,6 +76,11 @@ __device__ T conj(T a) {
 }
 
 template <typename T>
+__device__ T conj_if(bool wanted, T a) {
+    return make<T>(real(a), wanted ? -imag(a) : imag(a));
+}
+
+template <typename T>
 __device__ Real<T> abs2(T a) {
     if constexpr (is_complex<T>) {
         return (a.re * a.re) + (a.im * a.im);
@@ -87,10 +92,9 @@ __device__ Real<T> abs2(T a) {
 // The larger of the real and imaginary parts in size; infinity for NaN.
 template <typename T>
 __device__ Real<T> largest_part(T a) {
-    if (isnan(real(a)) || isnan(imag(a))) {
-        return INFINITY;
-    }
-    return fmax(fabs(real(a)), fabs(imag(a)));
+    // fmin returns the argument that is not NaN.
+    const Real<T> size = fmin(fabs(real(a)), Real<T>{INFINITY});
+    return is_complex<T> ? fmax(size, fmin(fabs(imag(a)), Real<T>{INFINITY})) : size;
 }
 
 template <typename R>
@@ -123,6 +127,53 @@ __device__ T multiply_add(T a, T b, T c) {
     }
 }
 
+// The hardware's own estimates, good to about 20 bits, for normal numbers.
+template <typename R>
+__device__ R rough_rsqrt(R x) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<R, float>) {
+        asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    } else {
+        asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(x));
+    }
+    return x;
+#else
+    return 1 / sqrt(x);
+#endif
+}
+
+template <typename R>
+__device__ R rough_inverse(R x) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<R, float>) {
+        asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    } else {
+        asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+    }
+    return x;
+#else
+    return 1 / x;
+#endif
+}
+
+// 1 / sqrt(x) for a normal x, to an ulp, without the branches for other numbers.
+template <typename R>
+__device__ R inverse_root(R x) {
+    const R guess = rough_rsqrt(x);
+    const R missing = fma(-x * guess, guess, R{1});
+    return fma(guess * missing, fma(R{0.375}, missing, R{0.5}), guess);
+}
+
+// For an exponent in the normal range.
+template <typename R>
+__device__ R power_of_two(int exponent) {
+    if constexpr (std::is_same_v<R, float>) {
+        return __int_as_float((exponent + 127) << 23);
+    } else {
+        return __longlong_as_double(static_cast<long long>(exponent + 1023) << 52);
+    }
+}
+
 // The value that lane ^ mask holds. Every lane of the warp must call this.
 template <typename T>
 __device__ T exchange(T value, int mask) {
@@ -136,7 +187,17 @@ __device__ T exchange(T value, int mask) {
 // The sum over each aligned group of `lanes` lanes, with the same bits in all of them.
 template <typename T>
 __device__ T sum_over(int lanes, T value) {
+#pragma unroll 1
     for (int mask = lanes / 2; mask > 0; mask /= 2) {
+        value = value + exchange(value, mask);
+    }
+    return value;
+}
+
+template <int Lanes, typename T>
+__device__ T sum_over(T value) {
+#pragma unroll
+    for (int mask = Lanes / 2; mask > 0; mask /= 2) {
         value = value + exchange(value, mask);
     }
     return value;
@@ -144,6 +205,7 @@ __device__ T sum_over(int lanes, T value) {
 
 template <typename T>
 __device__ T max_over(int lanes, T value) {
+#pragma unroll 1
     for (int mask = lanes / 2; mask > 0; mask /= 2) {
         value = greater(value, exchange(value, mask));
     }
@@ -160,12 +222,11 @@ struct Matrix : pgl_matrix {
     }
 
     __device__ T get(int64_t item, int64_t row, int64_t col) const {
-        const T value = *address(item, row, col);
-        return conj ? pgl::conj(value) : value;
+        return conj_if(conj, *address(item, row, col));
     }
 
     __device__ void set(int64_t item, int64_t row, int64_t col, T value) const {
-        *address(item, row, col) = conj ? pgl::conj(value) : value;
+        *address(item, row, col) = conj_if(conj, value);
     }
 };
 

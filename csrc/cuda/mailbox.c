@@ -1,0 +1,36 @@
+#include "cuda/mailbox.h"
+
+#include <pthread.h>
+
+/* Pinning memory is slow, so mailboxes are kept for good. A free one points to the next. */
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *pool;
+
+pgl_status pgl_mailbox(pgl_call *call, void **mailbox) {
+    pgl_session *session = pgl_session_of(call);
+    if (session->mailbox == NULL) {
+        (void)pthread_mutex_lock(&pool_lock);
+        session->mailbox = pool;
+        pool = pool ? *(void **)pool : NULL;
+        (void)pthread_mutex_unlock(&pool_lock);
+    }
+    if (session->mailbox == NULL) {
+        PGL_TRY(pgl_check_cuda(
+            call,
+            cudaHostAlloc(mailbox, PGL_MAILBOX_BYTES, cudaHostAllocPortable | cudaHostAllocMapped),
+            "pin host memory"));
+        session->mailbox = *mailbox;
+    }
+    *mailbox = session->mailbox;
+    return PGL_OK;
+}
+
+void pgl_return_mailbox(pgl_call *call) {
+    void *mailbox = pgl_session_of(call)->mailbox;
+    if (mailbox) {
+        (void)pthread_mutex_lock(&pool_lock);
+        *(void **)mailbox = pool;
+        pool = mailbox;
+        (void)pthread_mutex_unlock(&pool_lock);
+    }
+}

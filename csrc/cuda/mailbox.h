@@ -1,0 +1,15 @@
+/* A little pinned host memory for each call, which the device reaches at the same address. Small
+   results arrive through it sooner than by a copy to ordinary memory. */
+#ifndef PGL_CUDA_MAILBOX_H
+#define PGL_CUDA_MAILBOX_H
+
+#include "cuda/session.h"
+
+#define PGL_MAILBOX_BYTES (512 * PGL_KIB)
+
+/* Whoever queues a write to it waits for the stream before anything else uses it. */
+pgl_status pgl_mailbox(pgl_call *call, void **mailbox);
+
+void pgl_return_mailbox(pgl_call *call);
+
+#endif
