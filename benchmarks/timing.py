@@ -83,7 +83,7 @@ def _milliseconds(call: Callable[[], Any], repeats: int = 1) -> float:
     return 1e3 * (time.perf_counter() - start) / repeats
 
 
-def _time(call: Callable[[], Any]) -> float:
+def milliseconds_for(call: Callable[[], Any]) -> float:
     first = _milliseconds(call)
     if first > 300:
         return first
@@ -104,6 +104,6 @@ def measure(contender: Contender) -> Measurement:
         del result
         if contender.scale != 1:
             peak_bytes = None
-        return Measurement(_time(call) * contender.scale, share, peak_bytes)
+        return Measurement(milliseconds_for(call) * contender.scale, share, peak_bytes)
     gc.collect()  # The traceback held the contender's memory.
     return Measurement(failure=failure)

@@ -125,9 +125,10 @@ struct pgl_backend {
     /* ---- Products ---- */
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
-    /* Optional kernels for few columns, which compute in double precision straight from any
-       layout, or return PGL_DECLINED. g = a^H a; and c = a x, where c may be part of a. g and x are wide.
-     */
+    /* Kernels that compute in double precision straight from any layout, for an `a` of up to
+       `narrow_width` real columns, which may be 0. g = a^H a; and c = a x, where c is of a's type,
+       is no wider, and may be part of it. g and x are wide. */
+    int64_t narrow_width;
     pgl_status (*narrow_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
     pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
@@ -172,6 +173,10 @@ struct pgl_backend {
 static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from) {
     const pgl_copy_options plain = {.factors = 0, .order = 0, .add = false};
     return call->backend->copy(call, to, from, plain);
+}
+
+static inline bool pgl_is_narrow(const pgl_call *call, pgl_matrix a) {
+    return pgl_real_width(a) <= call->backend->narrow_width && pgl_step_enabled(call, PGL_STEP_NARROW);
 }
 
 static inline pgl_status pgl_set_identity(pgl_call *call, pgl_matrix a) {

@@ -93,6 +93,11 @@ static inline pgl_matrix pgl_diagonal(pgl_matrix a) {
     return a;
 }
 
+/* A complex column counts as two. */
+static inline int64_t pgl_real_width(pgl_matrix a) {
+    return (int64_t)a.cols * (pgl_is_complex(a.dtype) ? 2 : 1);
+}
+
 static inline int64_t pgl_elements(pgl_matrix a) {
     return pgl_times(a.count, (int64_t)a.rows * a.cols);
 }

@@ -16,6 +16,11 @@ static inline int64_t pgl_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+/* Unlike fmax, this compiles to one instruction. `a` must not be NaN. */
+static inline double pgl_larger(double a, double b) {
+    return b > a ? b : a;
+}
+
 static inline int64_t pgl_abs(int64_t a) {
     return a < 0 ? -a : a;
 }

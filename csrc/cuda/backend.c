@@ -19,6 +19,7 @@ const pgl_backend pgl_cuda_backend = {
     .sum_stack = pgl_cuda_sum_stack,
     .orient = pgl_cuda_orient,
     .gemm = pgl_cuda_gemm,
+    .narrow_width = PGL_CUDA_NARROW_WIDTH,
     .narrow_gram = pgl_cuda_narrow_gram,
     .narrow_multiply = pgl_cuda_narrow_multiply,
     .eigh = pgl_cuda_eigh,

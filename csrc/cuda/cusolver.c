@@ -134,7 +134,7 @@ static pgl_status eigh_of_stack(pgl_call *call, pgl_matrix a, bool vectors, doub
 }
 
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
-    bool at_once = pgl_cuda_stack_eigh_takes(call, a);
+    bool at_once = pgl_cuda_stack_eigh_takes(a);
     int64_t count = at_once ? a.count : 1;
     for (int64_t first = 0; first < a.count; first += count) {
         pgl_mark mark = call->arena;

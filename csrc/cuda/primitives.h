@@ -30,6 +30,10 @@ pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
 pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
 
+enum {
+    PGL_CUDA_NARROW_WIDTH = 64
+};
+
 pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
@@ -46,7 +50,7 @@ pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr 
 /* ---- Kernels that the wrappers above use ---- */
 
 /* eigh for a whole stack at once, with the values and LAPACK's `info` left on the device. */
-bool pgl_cuda_stack_eigh_takes(pgl_call *call, pgl_matrix a);
+bool pgl_cuda_stack_eigh_takes(pgl_matrix a);
 pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values, int *info);
 
 /* The norms of the columns of a - shift I, on the device. */

@@ -111,15 +111,12 @@ pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t f
     a.conj = false;
     g.conj = false;
     pgl_mark mark = call->arena;
-    pgl_status status = PGL_DECLINED;
-    if (call->backend->narrow_gram && pgl_step_enabled(call, PGL_STEP_NARROW)) {
-        status = call->backend->narrow_gram(call, g, a);
-    }
-    if (status == PGL_DECLINED) {
-        status = gram_by_panels(call, g, a, plan_for(a, first_col));
-    } else {
+    bool narrow = pgl_is_narrow(call, a);
+    if (narrow) {
         pgl_record_step(call, PGL_STEP_NARROW);
     }
+    pgl_status status = narrow ? call->backend->narrow_gram(call, g, a)
+                               : gram_by_panels(call, g, a, plan_for(a, first_col));
     pgl_release(call, mark);
     return status;
 }

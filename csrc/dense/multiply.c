@@ -44,14 +44,46 @@ static pgl_status multiply_by_panels(pgl_call *call, pgl_matrix c, pgl_matrix a,
 
 pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x,
                         pgl_precision precision) {
+    if (pgl_is_narrow(call, a) && c.dtype == a.dtype && c.cols <= a.cols) {
+        return call->backend->narrow_multiply(call, c, a, x);
+    }
     pgl_mark mark = call->arena;
-    pgl_status status = PGL_DECLINED;
-    if (call->backend->narrow_multiply && pgl_step_enabled(call, PGL_STEP_NARROW)) {
-        status = call->backend->narrow_multiply(call, c, a, x);
-    }
-    if (status == PGL_DECLINED) {
-        status = multiply_by_panels(call, c, a, x, precision == PGL_IN_DOUBLE ? x.dtype : c.dtype);
-    }
+    pgl_status status = multiply_by_panels(call, c, a, x, precision == PGL_IN_DOUBLE ? x.dtype : c.dtype);
     pgl_release(call, mark);
     return status;
+}
+
+int64_t pgl_plan_roll(pgl_call *call, pgl_matrix q) {
+    pgl_dtype wide = pgl_wide_type(q.dtype);
+    if (q.dtype != wide || pgl_is_narrow(call, q)) {
+        return 0;
+    }
+    pgl_panel panel = pgl_plan_panel(call, q, q.cols, wide);
+    return q.count == 1 && panel.rows < q.rows ? panel.rows : 0;
+}
+
+pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x, int64_t roll) {
+    int64_t rest = a.rows - roll;
+    if (roll > 0) {
+        PGL_TRY(pgl_multiply(call, pgl_rows(q, 0, roll), pgl_rows(a, rest, roll), x, PGL_IN_DOUBLE));
+    }
+    return pgl_multiply(call, pgl_rows(q, roll, rest), pgl_rows(a, 0, rest), x, PGL_IN_DOUBLE);
+}
+
+pgl_status pgl_multiply_unrolling(pgl_call *call, pgl_matrix q, pgl_matrix x, int64_t roll) {
+    if (roll == 0) {
+        return pgl_multiply(call, q, q, x, PGL_IN_DOUBLE);
+    }
+    pgl_mark mark = call->arena;
+    int64_t rest = q.rows - roll;
+    pgl_matrix last_rows;
+    PGL_TRY(pgl_new_matrix(call, q.dtype, q.count, roll, q.cols, pgl_order_of(q), &last_rows));
+    PGL_TRY(pgl_multiply(call, last_rows, pgl_rows(q, 0, roll), x, PGL_IN_DOUBLE));
+    for (int64_t row = 0; row < rest; row += roll) {
+        int64_t rows = pgl_min(roll, rest - row);
+        PGL_TRY(pgl_multiply(call, pgl_rows(q, row, rows), pgl_rows(q, row + roll, rows), x, PGL_IN_DOUBLE));
+    }
+    PGL_TRY(pgl_copy(call, pgl_rows(q, rest, roll), last_rows));
+    pgl_release(call, mark);
+    return PGL_OK;
 }

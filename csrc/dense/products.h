@@ -19,4 +19,15 @@ typedef enum {
 pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x,
                         pgl_precision precision);
 
+/* BLAS cannot multiply in place, so each panel of q = q x would be copied back. That is saved if
+   q was made with its rows rolled down by a panel, as they can then move up as they are multiplied.
+   This returns the number of rows to roll by, or 0 if nothing would be gained. */
+int64_t pgl_plan_roll(pgl_call *call, pgl_matrix q);
+
+/* q = a x, in double precision, with the last `roll` rows first. q may be a only if `roll` is 0. */
+pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x, int64_t roll);
+
+/* q = q x, in double precision, with those rows put back. */
+pgl_status pgl_multiply_unrolling(pgl_call *call, pgl_matrix q, pgl_matrix x, int64_t roll);
+
 #endif

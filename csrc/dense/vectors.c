@@ -7,9 +7,8 @@ static int64_t bytes_of(pgl_matrix a) {
     return pgl_elements(a) * pgl_dtype_size(a.dtype);
 }
 
-static bool is_packed_doubles(pgl_matrix row) {
-    return row.dtype == PGL_F64 && (row.cols == 1 || row.col_stride == 1) &&
-           (row.count == 1 || row.step == row.cols);
+static bool is_packed(pgl_matrix row) {
+    return (row.cols == 1 || row.col_stride == 1) && (row.count == 1 || row.step == row.cols);
 }
 
 /* The buffer stays in the arena until the caller's own release: it is small, and taking it again
@@ -26,7 +25,7 @@ pgl_status pgl_new_column_values(pgl_call *call, pgl_matrix a, double **host) {
 
 pgl_status pgl_fetch_row(pgl_call *call, double *host, pgl_matrix row) {
     pgl_matrix packed = row;
-    if (!is_packed_doubles(row)) {
+    if (row.dtype != PGL_F64 || !is_packed(row)) {
         PGL_TRY(pgl_new_matrix(call, PGL_F64, row.count, 1, row.cols, PGL_ROW_MAJOR, &packed));
         PGL_TRY(pgl_copy(call, packed, row));
     }
@@ -34,8 +33,16 @@ pgl_status pgl_fetch_row(pgl_call *call, double *host, pgl_matrix row) {
 }
 
 pgl_status pgl_store_row(pgl_call *call, pgl_matrix row, const double *host, bool add) {
-    if (is_packed_doubles(row) && !add) {
+    if (row.dtype == PGL_F64 && is_packed(row) && !add) {
         return call->backend->upload(call, row.data, host, bytes_of(row));
+    }
+    if (row.dtype == PGL_F32 && is_packed(row) && !add) {
+        float *rounded = NULL;
+        PGL_TRY(pgl_host_scratch(call, pgl_elements(row), sizeof *rounded, (void *)&rounded));
+        for (int64_t i = 0; i < pgl_elements(row); i++) {
+            rounded[i] = (float)host[i];
+        }
+        return call->backend->upload(call, row.data, rounded, bytes_of(row));
     }
     pgl_matrix packed;
     PGL_TRY(upload_row(call, host, row.count, row.cols, &packed));

@@ -53,7 +53,9 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
         bool replace = lengths[i] < COLLAPSED && lengths[i] * weights[i] <= negligible[i / q.cols];
         amplitudes[i] = replace ? sqrt(3.0 / q.rows) : 0;
         kept[i] = !replace;
-        *first_replaced = replace ? pgl_min(*first_replaced, i % q.cols) : *first_replaced;
+        if (replace) {
+            *first_replaced = pgl_min(*first_replaced, i % q.cols);
+        }
     }
     if (*first_replaced == q.cols) {
         return PGL_OK;

@@ -33,7 +33,7 @@ static pgl_status perturb(pgl_call *call, pgl_matrix g, const double *diagonal, 
     for (int64_t first = 0; first < g.count * g.cols; first += g.cols) {
         double largest = 0;
         for (int64_t col = 0; col < g.cols; col++) {
-            largest = fmax(largest, diagonal[first + col]);
+            largest = pgl_larger(largest, diagonal[first + col]);
         }
         for (int64_t col = 0; col < g.cols; col++) {
             amplitudes[first + col] = DBL_EPSILON * largest;

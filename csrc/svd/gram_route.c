@@ -33,31 +33,27 @@ static error_growth measure_growth(const pgl_svd_job *job) {
         if (squares[n - 1] <= 0) {
             return (error_growth){INFINITY, INFINITY, INFINITY, false};
         }
-        double mean = 0;
-        double mean_inverse = 0;
-        double mean_inverse_squared = 0;
+        double sum = 0;
+        double inverses = 0;
+        double squared_inverses = 0;
         for (int64_t col = 0; col < n; col++) {
             double inverse = squares[0] / squares[col];
-            mean += 1 / (inverse * (double)n);
-            mean_inverse += inverse / (double)n;
-            mean_inverse_squared += inverse * inverse / (double)n;
+            sum += squares[col];
+            inverses += inverse;
+            squared_inverses += inverse * inverse;
         }
-        growth.in_values = fmax(growth.in_values, sqrt(squares[0] / squares[n - 1]));
-        growth.in_vectors = fmax(growth.in_vectors, sqrt(mean_inverse_squared));
-        growth.in_product = fmax(growth.in_product, sqrt(mean * mean_inverse));
+        growth.in_values = pgl_larger(growth.in_values, sqrt(squares[0] / squares[n - 1]));
+        growth.in_vectors = pgl_larger(growth.in_vectors, sqrt(squared_inverses / (double)n));
+        growth.in_product = pgl_larger(growth.in_product, sqrt(sum / squares[0] * inverses) / (double)n);
         growth.fits_single &= squares[n - 1] > 1e-40 && squares[0] < 1e40;
     }
     return growth;
 }
 
-/* Writes v and u = source x. Signs are fixed on the small x, which saves a pass over u. */
-static pgl_status write_vectors(pgl_call *call, const pgl_svd_job *job, pgl_matrix source,
-                                pgl_matrix x, pgl_matrix v, pgl_precision precision) {
+/* Writes v. Signs are fixed on the small x of u = q x, which saves a pass over u. */
+static pgl_status write_v(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, pgl_matrix x) {
     PGL_TRY(pgl_copy(call, job->v, v));
-    if (job->lead == PGL_LEAD_V) {
-        PGL_TRY(pgl_orient(call, job->v, x));
-    }
-    return pgl_multiply(call, job->u, source, x, precision);
+    return job->lead == PGL_LEAD_V ? pgl_orient(call, job->v, x) : PGL_OK;
 }
 
 static pgl_status new_square(pgl_call *call, pgl_matrix v, pgl_matrix *square) {
@@ -84,9 +80,9 @@ static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_fact
     for (int64_t item = 0; item < a.count; item++) {
         double *values = job->values + (item * a.cols);
         double least = values[0] > 0 ? sqrt(DBL_EPSILON) * values[0] : 1;
-        negligible[item] = DBL_EPSILON / 4 * fmax(values[0], job->outer_norm);
+        negligible[item] = DBL_EPSILON / 4 * pgl_larger(values[0], job->outer_norm);
         for (int64_t col = 0; col < a.cols; col++) {
-            values[col] = fmax(values[col], least);
+            values[col] = pgl_larger(values[col], least);
         }
     }
     factors->q = job->u.data || !job->scaled ? job->u : a;
@@ -95,7 +91,8 @@ static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_fact
             pgl_new_matrix(call, a.dtype, a.count, a.rows, a.cols, pgl_order_of(a), &factors->q));
     }
     PGL_TRY(divide_by_values(call, factors->v, job->values, &factors->x));
-    PGL_TRY(pgl_multiply(call, factors->q, a, factors->x, PGL_IN_DOUBLE));
+    factors->roll = job->u.data && job->u.data != a.data ? pgl_plan_roll(call, job->u) : 0;
+    PGL_TRY(pgl_multiply_rolling(call, factors->q, a, factors->x, factors->roll));
     PGL_TRY(new_square(call, factors->v, &factors->r));
     PGL_TRY(call->backend->fill(call, factors->r, 0));
     return pgl_store_row(call, pgl_diagonal(factors->r), job->values, false);
@@ -111,7 +108,8 @@ static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_
     if (job->u.data == NULL) {
         return PGL_OK;
     }
-    return write_vectors(call, job, factors.q, factors.x, factors.v, PGL_IN_DOUBLE);
+    PGL_TRY(write_v(call, job, factors.v, factors.x));
+    return pgl_multiply_unrolling(call, job->u, factors.x, factors.roll);
 }
 
 pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
@@ -122,7 +120,7 @@ pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
     PGL_TRY(pgl_gram_eigenpairs(call, job, vectors || !single, &v));
     error_growth growth = measure_growth(job);
     for (int64_t i = 0; i < job->a.count * job->a.cols; i++) {
-        job->values[i] = sqrt(fmax(job->values[i], 0));
+        job->values[i] = sqrt(pgl_larger(0, job->values[i]));
     }
 
     if (!vectors) {
@@ -134,5 +132,6 @@ pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
     pgl_matrix x;
     PGL_TRY(divide_by_values(call, v, job->values, &x));
     bool harmless = growth.fits_single && growth.in_product <= SAFE_GROWTH;
-    return write_vectors(call, job, job->a, x, v, harmless ? PGL_IN_OWN_PRECISION : PGL_IN_DOUBLE);
+    PGL_TRY(write_v(call, job, v, x));
+    return pgl_multiply(call, job->u, job->a, x, harmless ? PGL_IN_OWN_PRECISION : PGL_IN_DOUBLE);
 }

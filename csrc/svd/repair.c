@@ -22,12 +22,12 @@ static int64_t find_cut(const pgl_svd_job *job, const double *diagonal, const do
     double largest = 0;
     double frobenius = 0;
     for (int64_t row = 0; row < n; row++) {
-        largest = fmax(largest, diagonal[row]);
+        largest = pgl_larger(largest, diagonal[row]);
         frobenius += diagonal[row] * diagonal[row];
     }
-    *norm = fmax(largest, job->outer_norm);
+    *norm = pgl_larger(largest, job->outer_norm);
     double quarter_gate = pgl_gate(job->a.dtype, n) / 4;
-    double most_in_all = quarter_gate * fmax(sqrt(frobenius), job->outer_norm);
+    double most_in_all = quarter_gate * pgl_larger(sqrt(frobenius), job->outer_norm);
     double dropped = 0;
     for (int64_t row = 0; row < n; row++) {
         dropped += off_diagonal[row] * off_diagonal[row];
@@ -122,7 +122,8 @@ static pgl_status sort_descending(pgl_call *call, const pgl_svd_job *job, pgl_fa
     pgl_copy_options sorted = {.order = on_device};
     PGL_TRY(call->backend->copy(call, factors->r, factors->x, sorted));
     PGL_TRY(call->backend->copy(call, factors->x, factors->v, sorted));
-    *factors = (pgl_factors){.q = factors->q, .x = factors->r, .v = factors->x};
+    factors->v = factors->x;
+    factors->x = factors->r;
     return PGL_OK;
 }
 

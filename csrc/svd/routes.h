@@ -38,6 +38,7 @@ pgl_status pgl_gram_eigenpairs(pgl_call *call, const pgl_svd_job *job, bool vect
 /* A factorisation a v = (q x) r in the making. All but q are square and of the wide type. */
 typedef struct {
     pgl_matrix q, x, r, v;
+    int64_t roll; /* Of the rows of q; see pgl_plan_roll. */
 } pgl_factors;
 
 /* Changes q and the upper triangular r, keeping q r, until there is an x for which q x is

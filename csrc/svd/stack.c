@@ -103,7 +103,9 @@ static pgl_status in_parts(pgl_call *call, pgl_small_svd svd, pgl_svd_fault *fau
     int64_t most = matrices_per_part(call, &svd);
     int64_t first = 0;
     while (first < svd.a.count) {
-        int64_t count = pgl_min(most, svd.a.count - first);
+        /* Equal parts, since a short last one would take nearly as long as the others. */
+        int64_t left = svd.a.count - first;
+        int64_t count = pgl_ceil_div(left, pgl_ceil_div(left, most));
         if (count < svd.a.count) {
             pgl_record_step(call, PGL_STEP_STACK_PARTS);
         }

@@ -7,15 +7,16 @@ namespace pgl::jacobi {
 
 // Writes the squared norms to a table. Columns get unit length, or zero if their square is below
 // `least`. Returns the least square that this group saw, apart from those.
-template <typename T, int Packs>
+template <int Used, typename T, int Packs>
 __device__ Real<T> normalise(const Team<T, Packs> &team, Columns columns, int cols, int table,
                              Real<T> least) {
+    using Share = Column<T, Used>;
     Real<T> least_kept = INFINITY;
     team.for_each_by_group(0, cols, [&](int col, bool active) {
-        auto x = team.load(columns, col, active);
+        Share x = active ? Share::load(columns[col]) : Share::zeros();
         const Real<T> square = sum_over(team.lanes, x.square());
         x.scale(square < least ? 0 : inverse_root(square));
-        least_kept = square < least ? least_kept : lesser(least_kept, square);
+        least_kept = square < least ? least_kept : fmin(least_kept, square);
         if (active) {
             x.store(columns[col]);
         }
@@ -47,37 +48,56 @@ __device__ void sort_columns(const Team<T, Packs> &team) {
 template <typename T>
 constexpr Real<T> dependent_square = Real<T>{1} / 1024;
 
-// Takes the direction of one column of v out of those after it.
-template <typename T, int Packs>
+// Takes the direction of one column of v out of those after it, `Each` of them to a group. A group
+// that is short of columns reads the pivot in their place, which nobody writes.
+template <int Used, int Each, typename T, int Packs>
 __device__ void project_later_columns(const Team<T, Packs> &team, int done) {
-    using R = Real<T>;
-    const auto pivot = Column<T, Packs>::load(team.v[done], team.v.packs);
-    const R square = sum_over(team.lanes, pivot.square());
-    const R inverse_length = inverse_root(square);
-    const R weight = square < dependent_square<T> ? 0 : -inverse_length * inverse_length;
-    team.for_each_by_group(done + 1, team.layout.v.cols, [&](int col, bool active) {
-        auto x = team.load(team.v, col, active);
-        const T factor = sum_over(team.lanes, pivot.dot(x)) * weight;
-        x.each([&](int i) { x.rows[i] = multiply_add(factor, pivot.rows[i], x.rows[i]); });
-        if (active) {
-            x.store(team.v[col]);
+    using Share = Column<T, Used>;
+    const Share pivot = Share::load(team.v[done]);
+    Share x[Each];
+    int cols[Each];
+    Vector<T, Each + 1> sums;
+#pragma unroll
+    for (int i = 0; i < Each; i++) {
+        const int col = done + 1 + team.group + (i * team.layout.groups);
+        cols[i] = team.is_member() && col < team.layout.v.cols ? col : done;
+        x[i] = Share::load(team.v[cols[i]]);
+        sums.items[i] = pivot.dot(x[i]);
+    }
+    sums.items[Each] = make<T>(pivot.square());
+    sums = sum_over(team.lanes, sums);
+    const Real<T> square = real(sums.items[Each]);
+    const Real<T> inverse_length = inverse_root(square);
+    const Real<T> weight = square < dependent_square<T> ? 0 : -inverse_length * inverse_length;
+#pragma unroll
+    for (int i = 0; i < Each; i++) {
+        const T factor = sums.items[i] * weight;
+        pivot.each([&](int j) { x[i].rows[j] = multiply_add(factor, pivot.rows[j], x[i].rows[j]); });
+        if (cols[i] != done) {
+            x[i].store(team.v[cols[i]]);
         }
-    });
+    }
     __syncthreads();
 }
 
 // Modified Gram-Schmidt on v, whose columns are in descending order. They are nearly orthogonal
 // unless they are rounding noise, so one pass is the rule. Dependent columns become zero.
-template <typename T, int Packs>
+template <int Used, typename T, int Packs>
 __device__ void orthonormalise(const Team<T, Packs> &team) {
     const int cols = team.layout.v.cols;
 #pragma unroll 1
     for (int pass = 0; pass <= 4; pass++) {
-        for (int done = 0; pass > 0 && done + 1 < cols; done++) {
-            project_later_columns(team, done);
+        int done = pass == 0 ? cols : 0;
+#pragma unroll 1
+        for (; done + 1 + team.layout.groups < cols; done++) {
+            project_later_columns<Used, 2>(team, done);
         }
-        const Real<T> shortest = normalise(team, team.v, cols, team.layout.v_squares,
-                                           pass == 0 ? negligible_square<T> : dependent_square<T>);
+#pragma unroll 1
+        for (; done + 1 < cols; done++) {
+            project_later_columns<Used, 1>(team, done);
+        }
+        const Real<T> shortest = normalise<Used>(team, team.v, cols, team.layout.v_squares,
+                                                 pass == 0 ? negligible_square<T> : dependent_square<T>);
         if (pass > 0 && !__syncthreads_or(shortest < Real<T>{0.99})) {
             break;
         }

@@ -52,7 +52,8 @@ Layout lay_out(const pgl_small_svd &svd, int lane_bits, int teams) {
     const int v_cols = svd.v.data ? a.cols : 0;
     layout.u = new_sheet(layout, a.rows, svd.u.data ? svd.u.cols : a.cols,
                          size_class(packs_for(a.rows, a.dtype, lane_bits)));
-    layout.v = new_sheet(layout, v_cols, v_cols, packs_for(v_cols, a.dtype, lane_bits));
+    layout.v = new_sheet(layout, v_cols, v_cols,
+                         packs_for(v_cols, a.dtype, lane_bits) <= 1 ? 1 : layout.u.packs);
     layout.idle = layout.shared_bytes;
     layout.shared_bytes += (layout.threads - members) * layout.u.lane_pitch;
     lay_out_tables(layout, a.dtype);
@@ -73,10 +74,15 @@ int choose_lane_bits(const pgl_call *call, const pgl_small_svd &svd) {
     while (packs_for(a.rows, a.dtype, bits) > most_packs) {
         bits++;
     }
-    const int64_t room = int64_t{512} * pgl_session_of(call)->multiprocessors;
-    auto threads = [&](int lane_bits) { return greater(a.cols / 2, 1) << lane_bits; };
-    while (packs_for(a.rows, a.dtype, bits) > 2 && a.count * threads(bits + 1) <= room &&
-           threads(bits + 1) <= 256 && fits(call, lay_out(svd, bits + 1, 1))) {
+    auto gains_from_more = [&] {
+        const int packs = packs_for(a.rows, a.dtype, bits);
+        const int threads = greater(a.cols / 2, 1) << (bits + 1);
+        const bool has_room = a.count * threads <= int64_t{512} * pgl_session_of(call)->multiprocessors;
+        // The largest class leaves few warps resident, which pays only for teams of a warp or more.
+        return (packs == most_packs && threads <= warp_size && a.cols >= 16) ||
+               (packs > 2 && threads <= 128 && has_room);
+    };
+    while (gains_from_more() && fits(call, lay_out(svd, bits + 1, 1))) {
         bits++;
     }
     return tune("PGL_BITS", bits); // TUNE
@@ -105,6 +111,19 @@ Layout plan(const pgl_call *call, const pgl_small_svd &svd) {
     return best;
 }
 
+// Whether the Gram route is quicker. It never is up to 64 x 64, where a call must not wait.
+bool is_outrun(const pgl_small_svd &svd) {
+    const pgl_matrix &a = svd.a;
+    const bool is_eigenproblem = svd.u.data && !svd.v.data;
+    if (is_eigenproblem) {
+        return a.cols > (a.count < 256 ? 96 : 64);
+    }
+    // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
+    const int64_t column_bytes = a.rows * pgl_dtype_size(a.dtype);
+    return column_bytes > 1024 && a.rows >= 4 * a.cols && a.cols >= 12 &&
+           pgl_times(a.count, column_bytes * a.cols * a.cols) > 400'000'000;
+}
+
 pgl_status launch_job(pgl_call *call, const Job &job) {
     const pgl_matrix &a = job.svd.a;
     if (a.rows <= most_thread_rows) {
@@ -121,10 +140,8 @@ using namespace pgl;
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
     const int width = svd->u.data ? svd->u.cols : svd->a.cols;
     const int64_t most_bytes = int64_t{warp_size} * jacobi::most_packs * jacobi::pack_bytes;
-    // In double precision, the reduction to tridiagonal form soon overtakes it.
-    const int most_columns = pgl_is_single(svd->a.dtype) || !svd->u.data || svd->v.data ? jacobi::most_columns : 64;
-    return width <= jacobi::tune("PGL_MOST", most_columns) &&
-           svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes &&
+    return width <= jacobi::most_columns && svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes &&
+           !jacobi::is_outrun(*svd) &&
            jacobi::fits(call, jacobi::lay_out(*svd, jacobi::choose_lane_bits(call, *svd), 1));
 }
 

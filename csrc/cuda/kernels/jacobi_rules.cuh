@@ -25,11 +25,10 @@ struct Scale {
         }
     }
 
-    // A matrix that is not finite becomes zero.
     template <typename Value>
     __device__ Value applied(Value value) const {
         const int half = exponent / 2;
-        return finite ? value * power_of_two<R>(half) * power_of_two<R>(exponent - half) : Value{};
+        return value * power_of_two<R>(half) * power_of_two<R>(exponent - half);
     }
 
     __device__ R undone(R value) const {

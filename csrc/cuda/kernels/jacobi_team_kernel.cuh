@@ -48,7 +48,7 @@ __device__ Scale<Real<T>> load(const Team<T, Packs> &team, const pgl_matrix &a) 
     team.for_each_by_group(0, a.cols, [&](int col, bool active) {
         if (active) {
             Share x = Share::load(team.u[col]);
-            x.each([&](int i) { x.rows[i] = scale.applied(x.rows[i]); });
+            x.each([&](int i) { x.rows[i] = scale.finite ? scale.applied(x.rows[i]) : Rows<T>{}; });
             x.store(team.u[col]);
         }
     });
@@ -59,16 +59,27 @@ __device__ Scale<Real<T>> load(const Team<T, Packs> &team, const pgl_matrix &a) 
 // v = a^H u, with its columns sorted. a is read again, from the cache.
 template <typename T, int Packs>
 __device__ void project(const Team<T, Packs> &team, const pgl_matrix &a, Scale<Real<T>> scale) {
+    constexpr int together = sizeof(T) == sizeof(float) ? 4 : 2;
     team.for_each_by_group(0, a.cols, [&](int row, bool active) {
-        auto x = team.read(a, row, active);
+        auto x = team.read(a, row, active && scale.finite);
         x.each([&](int i) { x.rows[i] = scale.applied(x.rows[i]); });
-        const SharedAddress target = team.address_of(team.layout.v, team.v, row, 0);
-#pragma unroll 2
-        for (int place = 0; place < a.cols; place++) {
-            const auto u = Column<T, Packs>::load(team.u[team.order(place)]);
-            const T dot = sum_over(team.lanes, x.dot(u));
-            if (active && team.lane == 0) {
-                shared_at<T>(target + (place * team.v.pitch)) = dot;
+        SharedAddress target = team.address_of(team.layout.v, team.v, row, 0);
+        const int cols_to_store = active && team.lane == 0 ? a.cols : 0;
+#pragma unroll 1
+        for (int first = 0; first < a.cols; first += together) {
+            Vector<T, together> dots;
+#pragma unroll
+            for (int i = 0; i < together; i++) {
+                const int col = team.order(lesser(first + i, a.cols - 1));
+                dots.items[i] = x.dot(Column<T, Packs>::load(team.u[col]));
+            }
+            dots = sum_over(team.lanes, dots);
+#pragma unroll
+            for (int i = 0; i < together; i++) {
+                if (first + i < cols_to_store) {
+                    shared_at<T>(target) = dots.items[i];
+                }
+                target += team.v.pitch;
             }
         }
     });
@@ -138,7 +149,7 @@ __global__ void __launch_bounds__(most_threads(Packs), resident_blocks(Packs))
     const Team<T, Packs> team(layout);
     const Scale<Real<T>> scale = load(team, svd.a);
     const bool valid = orthogonalise(team, svd.a.cols) && scale.finite;
-    normalise(team, team.u, layout.u.cols, layout.squares, negligible_square<T>);
+    normalise<Packs>(team, team.u, layout.u.cols, layout.squares, negligible_square<T>);
     sort_columns(team);
     store_values(team, job, scale, valid);
     if (svd.u.data == nullptr) {
@@ -146,7 +157,11 @@ __global__ void __launch_bounds__(most_threads(Packs), resident_blocks(Packs))
     }
     if (svd.v.data) {
         project(team, svd.a, scale);
-        orthonormalise(team);
+        if (Packs > 1 && layout.v.packs == 1) {
+            orthonormalise<1>(team);
+        } else {
+            orthonormalise<Packs>(team);
+        }
     }
     complete_bases(team, valid && team.item < svd.a.count);
     store_vectors(team, svd, valid);

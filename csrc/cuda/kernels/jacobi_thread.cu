@@ -12,9 +12,6 @@ namespace {
 constexpr int threads = 128;
 
 template <typename T, int Size>
-using Vector = Pack<T, Size, alignof(T)>;
-
-template <typename T, int Size>
 struct Factors {
     using R = Real<T>;
     Vector<T, Size> u[Size], v[Size]; // By columns.
@@ -35,7 +32,7 @@ struct Factors {
         const Scale<R> scale(largest);
 #pragma unroll
         for (Vector<T, Size> &column : u) {
-            column = scale.applied(column);
+            column = scale.finite ? scale.applied(column) : Vector<T, Size>{};
         }
         return scale;
     }

@@ -11,7 +11,7 @@ namespace pgl {
 constexpr int narrow_warps = 4;
 constexpr int narrow_threads = narrow_warps * warp_size;
 constexpr int tile_width = 8;
-constexpr int most_tiles = 8;
+constexpr int most_tiles = PGL_CUDA_NARROW_WIDTH / tile_width;
 
 // In a fragment, a lane holds the element at (its quad, its place in the quad).
 __device__ inline int quad() {
@@ -53,10 +53,6 @@ __device__ inline void multiply_tile(double (&c)[4], double a_top, double a_bott
 #endif
 }
 
-inline int64_t real_width(const pgl_matrix &a) {
-    return int64_t{a.cols} * (pgl_is_complex(a.dtype) ? 2 : 1);
-}
-
 // The real columns of a matrix, in `Tiles` tiles. Up to 8 of them would leave two tiles mostly
 // empty, so then 2, 4, 8 or 16 rows of the matrix are folded into one, each in a slot of its own.
 template <typename R, int Tiles>
@@ -70,7 +66,7 @@ struct RealColumns {
     // `widest` is the largest width among the operands, which all fold alike.
     RealColumns(const pgl_matrix &a, int64_t widest)
         : data(reinterpret_cast<R *>(a.data)), step(a.step), row_stride(a.row_stride),
-          col_stride(a.col_stride), rows(a.rows), width(static_cast<int>(real_width(a))),
+          col_stride(a.col_stride), rows(a.rows), width(static_cast<int>(pgl_real_width(a))),
           split(pgl_is_complex(a.dtype) ? 1 : 0) {
         step *= 1 + split;
         row_stride *= 1 + split;
@@ -84,7 +80,7 @@ struct RealColumns {
         return Tiles == 2 ? fold_bits : 0;
     }
 
-    __host__ __device__ int64_t folded_rows() const {
+    __host__ __device__ unsigned folded_rows() const {
         return ((rows - 1) >> folding()) + 1;
     }
 
@@ -101,12 +97,13 @@ struct RealColumns {
         return Tiles == 2 ? col & (slot_width() - 1) : col;
     }
 
-    __device__ bool holds(int64_t row, int col) const {
-        return (row << folding()) + slot(col) < rows && place(col) < width;
+    // The number of folded rows that have this column.
+    __device__ unsigned rows_with(int col) const {
+        return place(col) < width ? ((rows - slot(col) - 1) >> folding()) + 1 : 0;
     }
 
-    __device__ int64_t row_offset(int64_t row) const {
-        return (row << folding()) * row_stride;
+    __device__ int64_t row_offset(unsigned row) const {
+        return row * (row_stride * (1 << folding()));
     }
 
     // Additive over columns that share no bits.
@@ -115,8 +112,39 @@ struct RealColumns {
     }
 };
 
+// Reads the same `Count` columns, `Spacing` apart, of row after row. What is outside reads as zero.
+template <typename R, int Tiles, int Count, int Spacing>
+struct Reader {
+    static constexpr int edge = 2 * tile_width / Spacing; // Only the last two tiles may stick out.
+    const RealColumns<R, Tiles> &a;
+    const R *start;
+    int64_t edge_offsets[edge];
+    unsigned edge_rows[edge]; // How many folded rows have that column.
+
+    __device__ Reader(const RealColumns<R, Tiles> &matrix, int64_t item, int first_col)
+        : a(matrix), start(a.data + (item * a.step) + a.offset(first_col)), edge_offsets{}, edge_rows{} {
+#pragma unroll
+        for (int i = 0; i < edge; i++) {
+            const int skipped = (Count - edge + i) * Spacing;
+            edge_offsets[i] = a.offset(skipped);
+            edge_rows[i] = a.rows_with(first_col + skipped);
+        }
+    }
+
+    __device__ void read(R (&values)[Count], unsigned row, unsigned end) const {
+        const R *from = start + a.row_offset(row);
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            const int at = greater(i - (Count - edge), 0);
+            const bool at_edge = i >= Count - edge;
+            const bool inside = row < (at_edge ? lesser(edge_rows[at], end) : end);
+            values[i] = inside ? from[at_edge ? edge_offsets[at] : a.offset(i * Spacing)] : R{0};
+        }
+    }
+};
+
 // Calls function(R, tiles) with the real type of `dtype`, and an even number of tiles that covers
-// `width`. Returns PGL_DECLINED if none does.
+// `width`.
 template <typename Function>
 pgl_status with_tiles(pgl_dtype dtype, int64_t width, Function function) {
     auto by_width = [&](auto zero) {
@@ -127,10 +155,8 @@ pgl_status with_tiles(pgl_dtype dtype, int64_t width, Function function) {
             return function(zero, std::integral_constant<int, 4>{});
         case 3:
             return function(zero, std::integral_constant<int, 6>{});
-        case 4:
-            return function(zero, std::integral_constant<int, most_tiles>{});
         default:
-            return PGL_DECLINED;
+            return function(zero, std::integral_constant<int, most_tiles>{});
         }
     };
     return pgl_is_single(dtype) ? by_width(float{}) : by_width(double{});

@@ -17,32 +17,32 @@ template <typename R, int Tiles>
 constexpr int groups = lesser(8, 128 / power_of_two_from(Tiles * static_cast<int>(sizeof(R))));
 
 template <int Tiles>
-constexpr int resident_blocks = Tiles == 2 ? 6 : 16 / power_of_two_from(Tiles);
+constexpr int resident_blocks = greater(5 - (Tiles / 2), 2);
 
-template <typename R, int Tiles>
-__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], const RealColumns<R, Tiles> &a,
-                         const R *lane_column, int64_t first) {
-    R loaded[groups<R, Tiles>][Tiles];
+template <int Tiles>
+__device__ void add_group(double (&sums)[Tiles / 2][Tiles][4], const double (&values)[Tiles]) {
 #pragma unroll
-    for (int group = 0; group < groups<R, Tiles>; group++) {
-        const int64_t row = first + (int64_t{4} * group) + place_in_quad();
+    for (int pair = 0; pair < Tiles / 2; pair++) {
 #pragma unroll
-        for (int tile = 0; tile < Tiles; tile++) {
-            const bool inside = a.holds(row, (tile * tile_width) + quad());
-            loaded[group][tile] =
-                inside ? lane_column[a.row_offset(row) + a.offset(tile * tile_width)] : R{0};
+        for (int tile = 2 * pair; tile < Tiles; tile++) {
+            multiply_tile(sums[pair][tile], values[2 * pair], values[(2 * pair) + 1], values[tile]);
         }
     }
+}
+
+// Adds the groups that are loaded, and starts on those from `next` on as their registers come free.
+template <typename R, int Tiles>
+__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], R (&loaded)[groups<R, Tiles>][Tiles],
+                         const Reader<R, Tiles, Tiles, tile_width> &reader, unsigned next, unsigned end) {
 #pragma unroll
     for (int group = 0; group < groups<R, Tiles>; group++) {
+        double values[Tiles];
 #pragma unroll
-        for (int pair = 0; pair < Tiles / 2; pair++) {
-#pragma unroll
-            for (int tile = 2 * pair; tile < Tiles; tile++) {
-                multiply_tile(sums[pair][tile], loaded[group][2 * pair],
-                              loaded[group][(2 * pair) + 1], loaded[group][tile]);
-            }
+        for (int tile = 0; tile < Tiles; tile++) {
+            values[tile] = loaded[group][tile];
         }
+        add_group(sums, values);
+        reader.read(loaded[group], next + (4 * group) + place_in_quad(), end);
     }
 }
 
@@ -65,7 +65,7 @@ __device__ void add_to_total(double *total, const double (&sums)[Tiles / 2][Tile
 // Each block writes the real Gram matrix of its rows, of which only the upper half is right.
 template <typename R, int Tiles>
 __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
-    partial_gram_kernel(double *partials, RealColumns<R, Tiles> a, int shares, int64_t block_rows) {
+    partial_gram_kernel(double *partials, RealColumns<R, Tiles> a, int shares, unsigned block_rows) {
     constexpr int pitch = (Tiles * tile_width) + 1;
     constexpr int warp_rows = 4 * groups<R, Tiles>;
     __shared__ double total[Tiles * tile_width * pitch];
@@ -75,16 +75,22 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     __syncthreads();
 
     int64_t item = blockIdx.x;
-    const int64_t first = take_remainder(item, shares) * block_rows;
-    const int64_t end = lesser(first + block_rows, a.folded_rows());
+    const unsigned first = take_remainder(item, shares) * block_rows;
+    const unsigned end = lesser(first + block_rows, a.folded_rows());
     const int warp = thread_in_block() / warp_size;
-    const R *lane_column = a.data + (item * a.step) + a.offset(quad());
-    for (int64_t slab = first; slab < end; slab += slab_rows) {
+    const Reader<R, Tiles, Tiles, tile_width> reader(a, item, quad());
+    unsigned row = first + (warp * warp_rows);
+    R loaded[groups<R, Tiles>][Tiles];
+#pragma unroll
+    for (int group = 0; group < groups<R, Tiles>; group++) {
+        reader.read(loaded[group], row + (4 * group) + place_in_quad(), end);
+    }
+    for (unsigned slab = first; slab < end; slab += slab_rows) {
         double sums[Tiles / 2][Tiles][4] = {};
-        const int64_t slab_end = lesser(slab + slab_rows, end);
-        for (int64_t row = slab + (int64_t{warp} * warp_rows); row < slab_end;
-             row += int64_t{narrow_warps} * warp_rows) {
-            add_rows(sums, a, lane_column, row);
+#pragma unroll 1
+        while (row < lesser(slab + slab_rows, end)) {
+            row += narrow_warps * warp_rows;
+            add_rows(sums, loaded, reader, row, end);
         }
         for (int turn = 0; turn < narrow_warps; turn++) {
             if (turn == warp) {
@@ -137,7 +143,7 @@ __global__ void finish_gram_kernel(Matrix<T> g, const double *partials, int shar
 
 template <typename R, int Tiles>
 pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
-    const RealColumns<R, Tiles> columns(a, real_width(a));
+    const RealColumns<R, Tiles> columns(a, pgl_real_width(a));
     const int64_t rows = columns.folded_rows();
     const int64_t partial_size = int64_t{columns.width} * columns.width;
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
@@ -152,7 +158,7 @@ pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     double *partials = nullptr;
     PGL_TRY(scratch(call, a.count * shares * partial_size, partials));
     PGL_TRY(launch(call, partial_gram_kernel<R, Tiles>, {a.count * shares, narrow_threads},
-                   partials, columns, shares, block_rows));
+                   partials, columns, shares, static_cast<unsigned>(block_rows)));
     const int lanes =
         lesser(warp_size, power_of_two_from(static_cast<int>(pgl_ceil_div(shares, 4))));
     const Grid grid{pgl_ceil_div(pgl_elements(g) * lanes, block_threads)};
@@ -168,7 +174,7 @@ pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
 using namespace pgl;
 
 pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
-    return with_tiles(a.dtype, real_width(a), [&](auto zero, auto tiles) {
+    return with_tiles(a.dtype, pgl_real_width(a), [&](auto zero, auto tiles) {
         return launch_gram<decltype(zero), decltype(tiles)::value>(call, g, a);
     });
 }

@@ -1,7 +1,7 @@
 // c = a x in one pass over a matrix of few columns.
 //
 // x waits in shared memory, in fragment order. A warp loads 16 whole rows of a before it stores
-// any of c, so c may be part of a.
+// any of c, so c may be part of a. It loads the next 16 while it works on those.
 #include "cuda/kernels/narrow.cuh"
 
 namespace pgl {
@@ -11,7 +11,7 @@ constexpr int warp_rows = 16;
 constexpr int block_rows = narrow_warps * warp_rows;
 
 template <int Tiles>
-constexpr int resident_blocks = Tiles == 2 ? 8 : 12 / (Tiles / 2);
+constexpr int resident_blocks = 6 - (Tiles / 2);
 
 // The real matrix that multiplies rows of interleaved real and imaginary parts as x does.
 struct RealFactor {
@@ -35,20 +35,27 @@ struct RealFactor {
     }
 };
 
-// With `paired`, an even column and the next are one aligned run, and fill sectors in one store.
+// Writes a lane's two columns of a tile. With `paired`, they are one aligned run, and fill sectors
+// in one store.
 template <typename R, int Tiles>
-__device__ void store_pair(const RealColumns<R, Tiles> &c, bool paired, int64_t item, int64_t row,
-                           int col, double first, double second) {
-    R *const start = c.data + (item * c.step) + c.row_offset(row);
-    if (paired && c.holds(row, col + 1)) {
-        *reinterpret_cast<Complex<R> *>(start + c.offset(col)) = make<Complex<R>>(first, second);
-        return;
-    }
-    if (c.holds(row, col)) {
-        start[c.offset(col)] = static_cast<R>(first);
-    }
-    if (c.holds(row, col + 1)) {
-        start[c.offset(col + 1)] = static_cast<R>(second);
+__device__ void store_tile(const RealColumns<R, Tiles> &c, bool paired, R *start, unsigned row, int tile,
+                           const double (&sums)[4]) {
+    const int col = (tile * tile_width) + (2 * place_in_quad());
+    const unsigned ends[2] = {c.rows_with(col), c.rows_with(col + 1)};
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+        const unsigned own_row = row + (4 * i);
+        R *const target = start + c.row_offset(own_row) + c.offset(tile * tile_width);
+        if (paired && own_row < ends[1]) {
+            *reinterpret_cast<Complex<R> *>(target) = make<Complex<R>>(sums[i], sums[i + 1]);
+            continue;
+        }
+        if (own_row < ends[0]) {
+            *target = static_cast<R>(sums[i]);
+        }
+        if (own_row < ends[1]) {
+            target[c.offset(1)] = static_cast<R>(sums[i + 1]);
+        }
     }
 }
 
@@ -70,19 +77,24 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     }
     __syncthreads();
 
-    const R *source = a.data + (item * a.step) + a.offset(place_in_quad());
-    for (int64_t first = (int64_t{share} * block_rows) + (int64_t{warp} * warp_rows);
-         first < a.folded_rows(); first += int64_t{shares} * block_rows) {
-        const int64_t rows[2] = {first + quad(), first + quad() + 8};
-        double loaded[depth][2];
+    const Reader<R, Tiles, depth, 4> reader(a, item, place_in_quad());
+    R *const target = c.data + (item * c.step) + c.offset(2 * place_in_quad());
+    const unsigned end = a.folded_rows();
+    const unsigned stride = shares * block_rows;
+    unsigned first = (share * block_rows) + (warp * warp_rows);
+    R loaded[2][depth];
+    reader.read(loaded[0], first + quad(), end);
+    reader.read(loaded[1], first + quad() + 8, end);
+#pragma unroll 1
+    for (; first < end; first += stride) {
+        double values[2][depth];
 #pragma unroll
         for (int half = 0; half < 2; half++) {
 #pragma unroll
             for (int k = 0; k < depth; k++) {
-                loaded[k][half] = a.holds(rows[half], (4 * k) + place_in_quad())
-                                      ? source[a.row_offset(rows[half]) + a.offset(4 * k)]
-                                      : R{0};
+                values[half][k] = loaded[half][k];
             }
+            reader.read(loaded[half], first + stride + quad() + (8 * half), end);
         }
         __syncwarp();
 #pragma unroll 2
@@ -90,18 +102,16 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
             double sums[4] = {};
 #pragma unroll
             for (int k = 0; k < depth; k++) {
-                multiply_tile(sums, loaded[k][0], loaded[k][1], fragments[k][tile][lane_index()]);
+                multiply_tile(sums, values[0][k], values[1][k], fragments[k][tile][lane_index()]);
             }
-            const int col = (tile * tile_width) + (2 * place_in_quad());
-            store_pair(c, paired, item, rows[0], col, sums[0], sums[1]);
-            store_pair(c, paired, item, rows[1], col, sums[2], sums[3]);
+            store_tile(c, paired, target, first + quad(), tile, sums);
         }
     }
 }
 
 template <typename R, int Tiles>
 pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
-    const int64_t widest = pgl_max(real_width(a), real_width(c));
+    const int64_t widest = pgl_real_width(a);
     const RealColumns<R, Tiles> target(c, widest);
     const bool neighbours = widest == 1 ? c.row_stride == 1 : c.col_stride == 1 && c.row_stride % 2 == 0;
     const bool paired = target.split == 1 || (neighbours && (c.count == 1 || c.step % 2 == 0) &&
@@ -119,10 +129,7 @@ pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matri
 using namespace pgl;
 
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
-    if (a.dtype != c.dtype) {
-        return PGL_DECLINED;
-    }
-    return with_tiles(a.dtype, pgl_max(real_width(a), real_width(c)), [&](auto zero, auto tiles) {
+    return with_tiles(a.dtype, pgl_real_width(a), [&](auto zero, auto tiles) {
         return launch_multiply<decltype(zero), decltype(tiles)::value>(call, c, a, x);
     });
 }

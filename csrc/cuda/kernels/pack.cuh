@@ -10,6 +10,10 @@ struct alignas(Alignment) Pack {
     T items[Size];
 };
 
+// For registers only.
+template <typename T, int Size>
+using Vector = Pack<T, Size, alignof(T)>;
+
 template <typename T, int Size, size_t A>
 __device__ Pack<T, Size, A> operator+(Pack<T, Size, A> a, Pack<T, Size, A> b) {
 #pragma unroll
@@ -33,6 +37,16 @@ __device__ Pack<T, Size, A> conj_if(bool wanted, Pack<T, Size, A> a) {
 #pragma unroll
     for (int i = 0; i < Size; i++) {
         a.items[i] = conj_if(wanted, a.items[i]);
+    }
+    return a;
+}
+
+// Several sums over lanes in the time of one, through sum_over.
+template <typename T, int Size, size_t A>
+__device__ Pack<T, Size, A> exchange(Pack<T, Size, A> a, int mask) {
+#pragma unroll
+    for (int i = 0; i < Size; i++) {
+        a.items[i] = exchange(a.items[i], mask);
     }
     return a;
 }

@@ -2,8 +2,8 @@
 //
 // 1. A block reduces each matrix to tridiagonal form with Householder reflectors.
 // 2. A warp runs the implicit QR iteration on it, and only records the rotations.
-// 3. A thread replays them on each row of the identity, in shared memory.
-// 4. A warp applies the reflectors to each of the resulting columns, in registers.
+// 3. A thread replays them on each row of the identity, many sweeps in one pass.
+// 4. A group of lanes applies the reflectors to each of the resulting columns, in registers.
 //
 // Step 2 is serial, so one matrix takes longer than cuSOLVER needs for it. But all of a stack's
 // matrices wait at once, and the vectors are orthogonal whatever the spectrum.
@@ -31,7 +31,5 @@ pgl_status reduce(pgl_call *call, const Tridiagonal &t, pgl_matrix a);
 // Leaves the eigenvalues on the diagonal, in no order, and sets `info` to 1 where they did not
 // converge. Sets the optional `vectors` to the real eigenvectors.
 pgl_status solve(pgl_call *call, const Tridiagonal &t, double *vectors, int *info);
-
-bool can_solve(const pgl_call *call, int n);
 
 } // namespace pgl::eigh

@@ -27,7 +27,7 @@ struct Record {
     }
 
     __device__ Record of(int64_t item, int n) const {
-        return {rotations + (item * (most_rotations(n) + warp_size)), sweeps + (item * (most_sweeps(n) + 2))};
+        return {rotations + (item * most_rotations(n)), sweeps + (item * (most_sweeps(n) + 1))};
     }
 };
 
@@ -129,85 +129,114 @@ __global__ void __launch_bounds__(warp_size) iterate_kernel(Tridiagonal t, Recor
     }
 }
 
-// Applies rotations to a thread's row, whose entries are a warp apart, from the one at `z` on. That
-// one is `carried` instead, and so is the last one afterwards.
-template <int Count>
-__device__ void rotate_entries(double *z, const Givens *rotations, double &carried) {
-    Givens rotation[Count];
-    double ahead[Count];
-#pragma unroll
-    for (int i = 0; i < Count; i++) {
-        rotation[i] = rotations[i];
-        ahead[i] = z[(i + 1) * warp_size];
+constexpr int replay_threads = 128;
+constexpr int wave = 16;       // Sweeps that pass over a row together, each a column behind the last.
+constexpr int tile_steps = 32; // Steps of the wave whose rotations are in shared memory at once.
+
+struct Wave {
+    int first, last; // The columns that any of its sweeps touches; none after the last sweep.
+    // For the sweep that this thread stages, which may be empty.
+    Sweep own;
+    const Givens *own_rotations;
+};
+
+// Reads the next sweeps, and moves the record past them. It stops at the empty one.
+__device__ Wave next_wave(Record &record) {
+    Wave found{INT32_MAX, 0, {0, 0}, nullptr};
+    for (int number = 0; number < wave && record.sweeps->first < record.sweeps->last; number++) {
+        const Sweep sweep = *record.sweeps++;
+        found.first = lesser(found.first, sweep.first);
+        found.last = greater(found.last, sweep.last);
+        if (number == thread_in_block() % wave) {
+            found.own = sweep;
+            found.own_rotations = record.rotations;
+        }
+        record.rotations += sweep.last - sweep.first;
     }
-#pragma unroll
-    for (int i = 0; i < Count; i++) {
-        z[i * warp_size] = fma(rotation[i].c, carried, rotation[i].s * ahead[i]);
-        carried = fma(-rotation[i].s, carried, rotation[i].c * ahead[i]);
-    }
+    return found;
 }
 
-__global__ void __launch_bounds__(warp_size) replay_kernel(double *vectors, Record all, int n, int warps) {
-    int64_t item = blockIdx.x;
-    const int row = (take_remainder(item, warps) * warp_size) + lane_index();
-    const Record record = all.of(item, n);
-    auto *staged = reinterpret_cast<Givens *>(dynamic_shared());
-    double *z = reinterpret_cast<double *>(staged + warp_size) + lane_index();
-    for (int col = 0; col < n; col++) {
-        z[col * warp_size] = col == row;
+// At step t, sweep j rotates columns (t - j, t - j + 1). Outside its range, it passes them on.
+__device__ void stage(Givens (&tile)[tile_steps][wave], const Wave &current, int first_step) {
+    const int number = thread_in_block() % wave;
+    __syncthreads();
+#pragma unroll
+    for (int start = 0; start < tile_steps; start += replay_threads / wave) {
+        const int step = start + (thread_in_block() / wave);
+        const int col = first_step + step - number;
+        const bool inside = col >= current.own.first && col < current.own.last;
+        tile[step][number] = inside ? current.own_rotations[col - current.own.first] : Givens{1, 0};
     }
+    __syncthreads();
+}
 
-    // The record is read a warp's width at a time, and one read ahead. It has room for that.
-    const Givens *unread = record.rotations;
-    Givens upcoming = unread[lane_index()];
-    Sweep sweep = record.sweeps[0];
-    for (int number = 1; sweep.first < sweep.last; number++) {
-        const Sweep next = record.sweeps[number];
-        double carried = z[sweep.first * warp_size];
-        for (int start = sweep.first; start < sweep.last; start += warp_size) {
-            const int count = lesser(sweep.last - start, warp_size);
-            __syncwarp();
-            staged[lane_index()] = upcoming;
-            unread += count;
-            upcoming = unread[lane_index()];
-            __syncwarp();
-            constexpr int batch = 8;
-            int done = 0;
-            for (; done + batch <= count; done += batch) {
-                rotate_entries<batch>(&z[(start + done) * warp_size], staged + done, carried);
+// Each sweep carries one entry of the row along, and hands the one before it to the next sweep.
+__device__ double pass_through(const Givens (&rotations)[wave], double (&carried)[wave], double entry) {
+#pragma unroll
+    for (int number = 0; number < wave; number++) {
+        const Givens rotation = rotations[number];
+        const double finished = fma(rotation.s, entry, rotation.c * carried[number]);
+        carried[number] = fma(rotation.c, entry, -rotation.s * carried[number]);
+        entry = finished;
+    }
+    return entry;
+}
+
+__device__ void replay_wave(double *z, int n, bool has_row, const Wave &current) {
+    constexpr int batch = 4;
+    __shared__ Givens tile[tile_steps][wave];
+    auto entry_at = [&](int col) { return has_row && col <= current.last ? z[col * n] : 0; };
+    double carried[wave] = {};
+    double ahead[batch];
+#pragma unroll
+    for (int i = 0; i < batch; i++) {
+        ahead[i] = entry_at(current.first + i);
+    }
+    for (int taken = 0; taken <= current.last - current.first + wave; taken += batch) {
+        const int step = current.first - 1 + taken;
+        if (taken % tile_steps == 0) {
+            stage(tile, current, step);
+        }
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            const double entry = ahead[i];
+            ahead[i] = entry_at(step + i + 1 + batch);
+            if (!has_row) {
+                continue;
             }
-            for (; done < count; done++) {
-                rotate_entries<1>(&z[(start + done) * warp_size], staged + done, carried);
+            const double finished = pass_through(tile[(taken % tile_steps) + i], carried, entry);
+            const int col = step + i + 1 - wave;
+            if (col >= current.first && col <= current.last) {
+                z[col * n] = finished;
             }
         }
-        z[sweep.last * warp_size] = carried;
-        sweep = next;
-    }
-    for (int col = 0; col < n && row < n; col++) {
-        vectors[(((item * n) + col) * n) + row] = z[col * warp_size];
     }
 }
 
-int64_t replay_bytes(int64_t n) {
-    return warp_size * (int64_t{sizeof(Givens)} + (n * int64_t{sizeof(double)}));
+__global__ void __launch_bounds__(replay_threads, 4) replay_kernel(double *vectors, Record all, int n, int blocks) {
+    int64_t item = blockIdx.x;
+    const int row = (take_remainder(item, blocks) * replay_threads) + thread_in_block();
+    double *z = vectors + (item * n * n) + lesser(row, n - 1);
+    for (int col = 0; col < n && row < n; col++) {
+        z[col * n] = col == row;
+    }
+    Record record = all.of(item, n);
+    for (Wave current = next_wave(record); current.first < current.last; current = next_wave(record)) {
+        replay_wave(z, n, row < n, current);
+    }
 }
 
 } // namespace
 
-bool can_solve(const pgl_call *call, int n) {
-    return n <= most_columns && replay_bytes(n) <= pgl_session_of(call)->shared_bytes;
-}
-
 pgl_status solve(pgl_call *call, const Tridiagonal &t, double *vectors, int *info) {
     Record record{};
     if (vectors) {
-        PGL_TRY(scratch(call, t.count * (Record::most_rotations(t.n) + warp_size), record.rotations));
-        PGL_TRY(scratch(call, t.count * (Record::most_sweeps(t.n) + 2), record.sweeps));
+        PGL_TRY(scratch(call, t.count * Record::most_rotations(t.n), record.rotations));
+        PGL_TRY(scratch(call, t.count * (Record::most_sweeps(t.n) + 1), record.sweeps));
     }
     PGL_TRY(launch(call, iterate_kernel, {t.count, warp_size, int64_t{2 * sizeof(double)} * t.n}, t, record, info));
-    const auto warps = static_cast<int>(pgl_ceil_div(t.n, warp_size));
-    return launch(call, replay_kernel, {vectors ? t.count * warps : 0, warp_size, replay_bytes(t.n)}, vectors,
-                  record, t.n, warps);
+    const auto blocks = static_cast<int>(pgl_ceil_div(t.n, replay_threads));
+    return launch(call, replay_kernel, {vectors ? t.count * blocks : 0, replay_threads}, vectors, record, t.n, blocks);
 }
 
 } // namespace pgl::eigh
