@@ -28,9 +28,23 @@ def mixed_stack(m, n, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (4, 7), (19, 13), (35, 33), (150, 5)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (2, 2), (3, 3), (4, 2), (4, 7), (8, 8), (19, 13), (35, 33), (90, 5)], ids=str
+)
 def test_jacobi(fw, shape, dtype):
     check_svd(fw, mixed_stack(*shape, dtype), full_matrices=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("column_bytes", [1600, 2500, 4096])
+def test_jacobi_size_classes(fw, column_bytes, dtype):
+    check_svd(fw, mixed_stack(column_bytes // np.dtype(dtype).itemsize, 3, dtype))
+
+
+@pytest.mark.parametrize("shape", [(3, 131, 130), (3, 260, 259)], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_eigensolver_beyond_shared_memory(fw, shape, dtype):
+    check_svd(fw, gaussian(shape, dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -52,11 +52,12 @@ def test_scratch_and_results_come_from_cupys_pool(cupy_fw):
     assert pool.used_bytes() == 0
 
 
-@pytest.mark.parametrize("shape", [(1000, 3, 3), (20, 30, 50), (64, 64)], ids=str)
-def test_small_matrices_replay_in_a_graph(gpu_fw, shape):
-    x = gpu_fw.array(gaussian(shape, np.float32))
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", [(1000, 3, 3), (20, 30, 50), (300, 64, 12), (64, 64)], ids=str)
+def test_small_matrices_replay_in_a_graph(gpu_fw, shape, dtype):
+    x = gpu_fw.array(gaussian(shape, dtype))
     result, replay = gpu_fw.capture(lambda: pgl.svd(x, check_finite=False))
-    host = gaussian(shape, np.float32, seed=1)
+    host = gaussian(shape, dtype, seed=1)
     x[...] = gpu_fw.array(host)
     replay()
     assert_valid(host, *map(gpu_fw.host, result))

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import pygpulinalg as pgl
 
-from .support.dense import DTYPES, gaussian, hard_matrices, with_values
-from .support.gate import check_svd
+from .support.dense import DTYPES, gaussian, hard_matrices, hard_stack, with_values
+from .support.gate import assert_valid, check_svd
 
 SHAPES = [(1, 1), (2, 2), (3, 3), (1, 9), (9, 2), (16, 16), (33, 31), (17, 40), (64, 64), (67, 65)]
 TALL_SHAPES = [(1500, 1), (2100, 7), (20, 1300), (1100, 45), (160, 130)]
@@ -32,15 +32,55 @@ def test_hard_matrices_alone(fw, shape, dtype):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", SHAPES + TALL_SHAPES, ids=str)
 def test_hard_matrices_in_one_stack(fw, shape, dtype):
-    check_svd(fw, np.stack(list(hard_matrices(*shape, dtype).values())))
+    check_svd(fw, hard_stack(*shape, dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(2, 1), (4, 3), (5, 30), (64, 9), (65, 9), (70, 100)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(2, 1), (4, 3), (2, 4), (5, 30), (128, 9), (129, 9), (70, 100), (150, 135), (131, 132)], ids=str
+)
 def test_full_factors(fw, shape, dtype):
     matrices = hard_matrices(*shape, dtype)
     check_each(fw, matrices, full_matrices=True)
-    check_svd(fw, np.stack(list(matrices.values())), full_matrices=True)
+    check_svd(fw, hard_stack(*shape, dtype), full_matrices=True)
+
+
+# Pairs of shapes that fall on the two sides of a boundary between kernels, size classes or routes.
+BOUNDARIES = [
+    *((n + extra, n + extra) for n in (4, 8, 16, 32, 48, 64, 80, 96, 112, 128) for extra in (0, 1)),
+    *((m + extra, 3) for m in (4, 256, 512, 1024) for extra in (0, 1)),
+    *((1100, n + extra) for n in (2, 4, 8, 16, 24, 32, 48, 64, 96) for extra in (0, 1)),
+    (168, 168),
+    (256, 256),
+    (257, 257),
+]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", BOUNDARIES, ids=str)
+def test_mixed_stacks_on_both_sides_of_each_boundary(gpu_fw, shape, dtype):
+    check_svd(gpu_fw, hard_stack(*shape, dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("n", [512, 513])
+def test_mixed_stacks_on_both_sides_of_the_batched_eigensolver(gpu_fw, n, dtype):
+    check_svd(gpu_fw, hard_stack(n, n, dtype)[::3].copy())
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "shape", [(5, 5), (12, 12), (16, 16), (20, 33), (64, 64), (300, 16), (400, 70)], ids=str
+)
+def test_long_mixed_stacks(gpu_fw, shape, dtype):
+    """Long stacks get other layouts and routes than short ones."""
+    host = hard_stack(*shape, dtype)
+    copies = 4_000_000 // host.size + 12
+    u, s, vh = map(
+        gpu_fw.host, pgl.svd(gpu_fw.array(np.tile(host, (copies, 1, 1))), full_matrices=False)
+    )
+    for part in (slice(len(host)), slice(-len(host), None)):
+        assert_valid(host, u[part], s[part], vh[part])
 
 
 @given(

@@ -105,7 +105,7 @@ def test_empty_input_gives_what_numpy_gives(fw, shape, full_matrices, dtype):
     np.testing.assert_array_equal(fw.host(pgl.svdvals(fw.array(host))), expected.S, strict=True)
 
 
-SIZES = [(3, 3), (5, 9), (200, 4), (1100, 4), (70, 90)]
+SIZES = [(3, 3), (5, 9), (200, 4), (1100, 4), (130, 140)]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -131,6 +131,15 @@ def test_unchecked_non_finite_input_spoils_only_itself(fw, size, full_matrices, 
     assert all(np.isnan(factor[1::2]).all() for factor in (*factors, values))
     assert_valid(host[::2], *(factor[::2] for factor in factors))
     assert np.isfinite(values[::2]).all()
+
+
+@pytest.mark.parametrize("size", [(3, 3), (8, 8), (6, 11), (64, 64)], ids=str)
+def test_a_bad_small_matrix_does_not_change_the_bits_of_its_neighbours(gpu_fw, size):
+    host = gaussian((40, *size), np.float32)
+    clean = pgl.svd(gpu_fw.array(host))
+    host[1::2, 0, 0] = np.nan
+    for ours, theirs in zip(pgl.svd(gpu_fw.array(host), check_finite=False), clean, strict=True):
+        np.testing.assert_array_equal(gpu_fw.host(ours)[::2], gpu_fw.host(theirs)[::2])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -6,7 +6,7 @@ import pytest
 import pygpulinalg as pgl
 from pygpulinalg._testing import traced
 
-from .support.dense import DTYPES, gaussian, hard_matrices, with_values
+from .support.dense import DTYPES, gaussian, hard_matrices, hard_stack, with_values
 from .support.gate import check_svd
 
 SHORT_CUTS = ("jacobi", "gesvd_first")
@@ -25,7 +25,7 @@ ROUTES = {
 def test_forced_route(fw, route, shape, dtype):
     disabled, expected = ROUTES[route]
     with traced(disable=disabled) as trace:
-        check_svd(fw, np.stack(list(hard_matrices(*shape, dtype).values())), full_matrices=True)
+        check_svd(fw, hard_stack(*shape, dtype), full_matrices=True)
     assert trace.steps >= expected
     assert trace.steps.isdisjoint(disabled)
 
@@ -76,6 +76,24 @@ def test_well_conditioned_leading_columns_sit_out_a_pass(fw, tail, shape, dtype)
     with traced(disable=["gesvd", "gesvd_first"]) as trace:
         check_svd(fw, np.broadcast_to(with_values(m, n, values, dtype), (*stack, m, n)))
     assert "partial_pass" in trace.steps
+
+
+def test_a_few_hard_matrices_leave_the_bits_of_a_long_stack_alone(fw):
+    stack = gaussian((12, 70_000, 4), np.float32)
+    plain = fw.host(pgl.svd(fw.array(stack), full_matrices=False).U)
+    stack[5, :, 0] = stack[5, :, 1]
+    u, _, _ = check_svd(fw, stack)
+    np.testing.assert_array_equal(np.delete(u, 5, 0), np.delete(plain, 5, 0))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rows_find_their_way_back_from_a_rolled_basis(fw, order):
+    host = with_values(3001, 70, np.logspace(0, -9, 70))
+    x = fw.array(host) if order == "C" else fw.array(host.T.copy()).T
+    with traced(index_limit=30_000) as trace:
+        check_svd(fw, host, x=x)
+        check_svd(fw, host.T, x=x.T)
+    assert trace.steps >= {"cholesky", "row_panels"}
 
 
 def test_gesvd_takes_over_when_the_repair_does_not_settle(fw):

@@ -176,7 +176,8 @@ static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from
 }
 
 static inline bool pgl_is_narrow(const pgl_call *call, pgl_matrix a) {
-    return pgl_real_width(a) <= call->backend->narrow_width && pgl_step_enabled(call, PGL_STEP_NARROW);
+    return pgl_real_width(a) <= call->backend->narrow_width &&
+           pgl_step_enabled(call, PGL_STEP_NARROW);
 }
 
 static inline pgl_status pgl_set_identity(pgl_call *call, pgl_matrix a) {

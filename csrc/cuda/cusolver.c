@@ -220,9 +220,9 @@ pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, i
         int64_t count = pgl_min(most, a.count - first);
         outcome result;
         PGL_TRY(new_outcome(call, count, 0, &result));
-        PGL_TRY((as_batch ? cholesky_of_batch : cholesky_of_one)(
-            call, solver, blas, pgl_items(a, first, count), pgl_items(inverse, first, count),
-            result.info));
+        PGL_TRY((as_batch ? cholesky_of_batch
+                          : cholesky_of_one)(call, solver, blas, pgl_items(a, first, count),
+                                             pgl_items(inverse, first, count), result.info));
         PGL_TRY(fetch_outcome(call, "potrf", result, NULL, host_failed + first));
         pgl_release(call, mark);
     }

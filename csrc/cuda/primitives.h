@@ -51,7 +51,8 @@ pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr 
 
 /* eigh for a whole stack at once, with the values and LAPACK's `info` left on the device. */
 bool pgl_cuda_stack_eigh_takes(pgl_matrix a);
-pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values, int *info);
+pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values,
+                               int *info);
 
 /* The norms of the columns of a - shift I, on the device. */
 pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);

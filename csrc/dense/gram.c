@@ -122,8 +122,8 @@ pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t f
 }
 
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g) {
-    PGL_TRY(pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, pgl_order_of(a),
-                           g));
+    PGL_TRY(
+        pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, pgl_order_of(a), g));
     g->conj = a.conj;
     return pgl_update_gram(call, a, *g, 0);
 }

@@ -48,7 +48,8 @@ pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x
         return call->backend->narrow_multiply(call, c, a, x);
     }
     pgl_mark mark = call->arena;
-    pgl_status status = multiply_by_panels(call, c, a, x, precision == PGL_IN_DOUBLE ? x.dtype : c.dtype);
+    pgl_status status =
+        multiply_by_panels(call, c, a, x, precision == PGL_IN_DOUBLE ? x.dtype : c.dtype);
     pgl_release(call, mark);
     return status;
 }
@@ -62,10 +63,12 @@ int64_t pgl_plan_roll(pgl_call *call, pgl_matrix q) {
     return q.count == 1 && panel.rows < q.rows ? panel.rows : 0;
 }
 
-pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x, int64_t roll) {
+pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x,
+                                int64_t roll) {
     int64_t rest = a.rows - roll;
     if (roll > 0) {
-        PGL_TRY(pgl_multiply(call, pgl_rows(q, 0, roll), pgl_rows(a, rest, roll), x, PGL_IN_DOUBLE));
+        PGL_TRY(
+            pgl_multiply(call, pgl_rows(q, 0, roll), pgl_rows(a, rest, roll), x, PGL_IN_DOUBLE));
     }
     return pgl_multiply(call, pgl_rows(q, roll, rest), pgl_rows(a, 0, rest), x, PGL_IN_DOUBLE);
 }
@@ -81,7 +84,8 @@ pgl_status pgl_multiply_unrolling(pgl_call *call, pgl_matrix q, pgl_matrix x, in
     PGL_TRY(pgl_multiply(call, last_rows, pgl_rows(q, 0, roll), x, PGL_IN_DOUBLE));
     for (int64_t row = 0; row < rest; row += roll) {
         int64_t rows = pgl_min(roll, rest - row);
-        PGL_TRY(pgl_multiply(call, pgl_rows(q, row, rows), pgl_rows(q, row + roll, rows), x, PGL_IN_DOUBLE));
+        PGL_TRY(pgl_multiply(call, pgl_rows(q, row, rows), pgl_rows(q, row + roll, rows), x,
+                             PGL_IN_DOUBLE));
     }
     PGL_TRY(pgl_copy(call, pgl_rows(q, rest, roll), last_rows));
     pgl_release(call, mark);

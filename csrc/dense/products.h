@@ -25,7 +25,8 @@ pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x
 int64_t pgl_plan_roll(pgl_call *call, pgl_matrix q);
 
 /* q = a x, in double precision, with the last `roll` rows first. q may be a only if `roll` is 0. */
-pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x, int64_t roll);
+pgl_status pgl_multiply_rolling(pgl_call *call, pgl_matrix q, pgl_matrix a, pgl_matrix x,
+                                int64_t roll);
 
 /* q = q x, in double precision, with those rows put back. */
 pgl_status pgl_multiply_unrolling(pgl_call *call, pgl_matrix q, pgl_matrix x, int64_t roll);

@@ -67,6 +67,13 @@ pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, co
     return call->backend->copy(call, to, from, (pgl_copy_options){.factors = &factors});
 }
 
+pgl_status pgl_negate(pgl_call *call, pgl_matrix a) {
+    pgl_matrix factors;
+    PGL_TRY(upload_row(call, &(double){-1}, 1, 1, &factors));
+    factors.step = factors.col_stride = 0;
+    return call->backend->copy(call, a, a, (pgl_copy_options){.factors = &factors});
+}
+
 pgl_status pgl_fill_noise(pgl_call *call, pgl_matrix to, const double *host, uint32_t seed) {
     pgl_matrix amplitudes;
     PGL_TRY(upload_row(call, host, to.count, to.cols, &amplitudes));

@@ -23,6 +23,8 @@ pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const 
 /* Scales each matrix by its own number. `to` may be `from`. */
 pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host);
 
+pgl_status pgl_negate(pgl_call *call, pgl_matrix a);
+
 /* Overwrites each column whose amplitude is not zero with repeatable noise of that amplitude. */
 pgl_status pgl_fill_noise(pgl_call *call, pgl_matrix to, const double *host, uint32_t seed);
 

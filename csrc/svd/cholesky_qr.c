@@ -68,9 +68,9 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
 typedef struct {
     pgl_matrix h, c, inverse;
     const double *inverse_lengths;
-    double *shifts;    /* For each column; equal within a matrix. */
-    double *norms;     /* Of the columns of the inverse. */
-    int *failed;       /* For each matrix. */
+    double *shifts; /* For each column; equal within a matrix. */
+    double *norms;  /* Of the columns of the inverse. */
+    int *failed;    /* For each matrix. */
     bool shifted;
 } cholesky_pass;
 

@@ -17,37 +17,45 @@
 /* How far an error of a few eps may be magnified and stay well inside the gate of 100 eps. */
 #define SAFE_GROWTH 4.0
 
-/* The worst case over the stack of what rounding errors get multiplied by. */
-typedef struct {
-    double in_values;  /* Errors of the Gram matrix, as they show in s. */
-    double in_vectors; /* Errors of the Gram matrix, as they show in u^H u. */
-    double in_product; /* Errors of the product a (v / s), as they show in u^H u. */
-    bool fits_single;  /* 1 / s and the terms of that product are normal floats. */
-} error_growth;
+/* A run of matrices that is treated apart must have about this many elements to pay for it. */
+#define RUN_ELEMENTS (1 << 20)
 
-static error_growth measure_growth(const pgl_svd_job *job) {
-    error_growth growth = {.fits_single = true};
+typedef enum {
+    PRODUCT_IN_OWN_PRECISION,
+    PRODUCT_IN_DOUBLE,
+    REPAIR
+} treatment;
+
+/* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. */
+static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     int64_t n = job->a.cols;
-    for (int64_t item = 0; item < job->a.count; item++) {
-        const double *squares = job->values + (item * n);
-        if (squares[n - 1] <= 0) {
-            return (error_growth){INFINITY, INFINITY, INFINITY, false};
-        }
-        double sum = 0;
-        double inverses = 0;
-        double squared_inverses = 0;
-        for (int64_t col = 0; col < n; col++) {
-            double inverse = squares[0] / squares[col];
-            sum += squares[col];
-            inverses += inverse;
-            squared_inverses += inverse * inverse;
-        }
-        growth.in_values = pgl_larger(growth.in_values, sqrt(squares[0] / squares[n - 1]));
-        growth.in_vectors = pgl_larger(growth.in_vectors, sqrt(squared_inverses / (double)n));
-        growth.in_product = pgl_larger(growth.in_product, sqrt(sum / squares[0] * inverses) / (double)n);
-        growth.fits_single &= squares[n - 1] > 1e-40 && squares[0] < 1e40;
+    bool single = pgl_is_single(job->a.dtype);
+    if (job->u.data == NULL) {
+        /* Errors of the Gram matrix show in s multiplied by the condition number. */
+        bool safe = single || squares[0] < SAFE_GROWTH * SAFE_GROWTH * squares[n - 1];
+        return safe ? PRODUCT_IN_DOUBLE : REPAIR;
     }
-    return growth;
+    if (squares[n - 1] <= 0) {
+        return REPAIR;
+    }
+    double sum = 0;
+    double inverses = 0;
+    double squared_inverses = 0;
+    for (int64_t col = 0; col < n; col++) {
+        double inverse = squares[0] / squares[col];
+        sum += squares[col];
+        inverses += inverse;
+        squared_inverses += inverse * inverse;
+    }
+    /* What errors of the Gram matrix, and of the product a (v / s), are multiplied by in u^H u. */
+    double gram_growth = sqrt(squared_inverses / (double)n);
+    double product_growth = sqrt(sum / squares[0] * inverses) / (double)n;
+    if (gram_growth > (single ? FLT_EPSILON / DBL_EPSILON : SAFE_GROWTH)) {
+        return REPAIR;
+    }
+    bool normal_floats = squares[n - 1] > 1e-40 && squares[0] < 1e40;
+    return normal_floats && product_growth <= SAFE_GROWTH ? PRODUCT_IN_OWN_PRECISION
+                                                          : PRODUCT_IN_DOUBLE;
 }
 
 /* Writes v. Signs are fixed on the small x of u = q x, which saves a pass over u. */
@@ -112,26 +120,62 @@ static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_
     return pgl_multiply_unrolling(call, job->u, factors.x, factors.roll);
 }
 
-pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
-    pgl_record_step(call, PGL_STEP_GRAM);
-    bool single = pgl_is_single(job->a.dtype);
-    bool vectors = job->u.data != NULL;
-    pgl_matrix v = {0};
-    PGL_TRY(pgl_gram_eigenpairs(call, job, vectors || !single, &v));
-    error_growth growth = measure_growth(job);
-    for (int64_t i = 0; i < job->a.count * job->a.cols; i++) {
-        job->values[i] = sqrt(pgl_larger(0, job->values[i]));
-    }
-
-    if (!vectors) {
-        return single || growth.in_values <= SAFE_GROWTH ? PGL_OK : factor_and_repair(call, job, v);
-    }
-    if (growth.in_vectors > (single ? FLT_EPSILON / DBL_EPSILON : SAFE_GROWTH)) {
+static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
+    if (needed == REPAIR) {
         return factor_and_repair(call, job, v);
+    }
+    if (job->u.data == NULL) {
+        return PGL_OK;
     }
     pgl_matrix x;
     PGL_TRY(divide_by_values(call, v, job->values, &x));
-    bool harmless = growth.fits_single && growth.in_product <= SAFE_GROWTH;
     PGL_TRY(write_v(call, job, v, x));
-    return pgl_multiply(call, job->u, job->a, x, harmless ? PGL_IN_OWN_PRECISION : PGL_IN_DOUBLE);
+    return pgl_multiply(call, job->u, job->a, x,
+                        needed == PRODUCT_IN_DOUBLE ? PGL_IN_DOUBLE : PGL_IN_OWN_PRECISION);
+}
+
+/* A long stack nearly always holds a few matrices that need the repair. If they make few runs, the
+   others are spared it. */
+static pgl_status finish_by_runs(pgl_call *call, const pgl_svd_job *job, pgl_matrix v,
+                                 const treatment *needs) {
+    int64_t count = job->a.count;
+    int64_t changes = 0;
+    for (int64_t item = 1; item < count; item++) {
+        changes += (needs[item] == REPAIR) != (needs[item - 1] == REPAIR);
+    }
+    bool apart = changes <= pgl_elements(job->a) / RUN_ELEMENTS;
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        treatment needed = needs[first];
+        for (; end < count && (!apart || (needs[end] == REPAIR) == (needed == REPAIR)); end++) {
+            if (needs[end] > needed) {
+                needed = needs[end];
+            }
+        }
+        pgl_svd_job run = *job;
+        run.a = pgl_items(job->a, first, end - first);
+        run.u = pgl_items(job->u, first, end - first);
+        run.v = pgl_items(job->v, first, end - first);
+        run.values += first * job->a.cols;
+        pgl_mark mark = call->arena;
+        PGL_TRY(finish(call, &run, pgl_items(v, first, end - first), needed));
+        pgl_release(call, mark);
+    }
+    return PGL_OK;
+}
+
+pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
+    pgl_record_step(call, PGL_STEP_GRAM);
+    pgl_matrix a = job->a;
+    pgl_matrix v = {0};
+    treatment *needs = NULL;
+    PGL_TRY(pgl_host_scratch(call, a.count, sizeof *needs, (void *)&needs));
+    PGL_TRY(pgl_gram_eigenpairs(call, job, job->u.data || !pgl_is_single(a.dtype), &v));
+    for (int64_t item = 0; item < a.count; item++) {
+        double *values = job->values + (item * a.cols);
+        needs[item] = treatment_for(job, values);
+        for (int64_t col = 0; col < a.cols; col++) {
+            values[col] = sqrt(pgl_larger(0, values[col]));
+        }
+    }
+    return finish_by_runs(call, job, v, needs);
 }

@@ -70,3 +70,7 @@ def hard_matrices(m, n, dtype):
         "fourier": fourier if np.iscomplexobj(random) else fourier.real,
     }
     return {name: matrix.astype(dtype) for name, matrix in matrices.items()}
+
+
+def hard_stack(m, n, dtype):
+    return np.stack(list(hard_matrices(m, n, dtype).values()))

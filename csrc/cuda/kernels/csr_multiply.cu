@@ -35,7 +35,8 @@ template <typename Index, typename T, int Size>
 __device__ int64_t find_task(const Product<Index, T, Size> &job, int blocks_per_tile, int &pack) {
     int64_t tile = blockIdx.x;
     const int64_t block = take_remainder(tile, blocks_per_tile);
-    pack = static_cast<int>(lesser((tile * job.lanes) + (thread_in_block() % job.lanes), int64_t{job.packs}));
+    pack = static_cast<int>(
+        lesser((tile * job.lanes) + (thread_in_block() % job.lanes), int64_t{job.packs}));
     return (block * (block_threads / job.lanes)) + (thread_in_block() / job.lanes);
 }
 

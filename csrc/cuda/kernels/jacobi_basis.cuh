@@ -72,7 +72,8 @@ __device__ void project_later_columns(const Team<T, Packs> &team, int done) {
 #pragma unroll
     for (int i = 0; i < Each; i++) {
         const T factor = sums.items[i] * weight;
-        pivot.each([&](int j) { x[i].rows[j] = multiply_add(factor, pivot.rows[j], x[i].rows[j]); });
+        pivot.each(
+            [&](int j) { x[i].rows[j] = multiply_add(factor, pivot.rows[j], x[i].rows[j]); });
         if (cols[i] != done) {
             x[i].store(team.v[cols[i]]);
         }
@@ -96,12 +97,26 @@ __device__ void orthonormalise(const Team<T, Packs> &team) {
         for (; done + 1 < cols; done++) {
             project_later_columns<Used, 1>(team, done);
         }
-        const Real<T> shortest = normalise<Used>(team, team.v, cols, team.layout.v_squares,
-                                                 pass == 0 ? negligible_square<T> : dependent_square<T>);
+        const Real<T> shortest =
+            normalise<Used>(team, team.v, cols, team.layout.v_squares,
+                            pass == 0 ? negligible_square<T> : dependent_square<T>);
         if (pass > 0 && !__syncthreads_or(shortest < Real<T>{0.99})) {
             break;
         }
     }
+}
+
+// The columns of v are shorter than those of a tall u, and have a power of two of packs, or as
+// many.
+template <int Used = 1, typename T, int Packs>
+__device__ void orthonormalise_with(const Team<T, Packs> &team) {
+    if constexpr (Used < Packs) {
+        if (team.v.packs > Used) {
+            orthonormalise_with<lesser(2 * Used, Packs)>(team);
+            return;
+        }
+    }
+    orthonormalise<Used>(team);
 }
 
 // One factor of the SVD, whose zero columns are to be filled.
@@ -139,7 +154,9 @@ struct Basis {
 
     // x -= q (q^H x), for the other columns q.
     __device__ void project_out(int target, bool wanted) const {
-        auto overlap = [&](int col) -> T & { return team.template entry<T>(team.layout.overlaps, col); };
+        auto overlap = [&](int col) -> T & {
+            return team.template entry<T>(team.layout.overlaps, col);
+        };
         const auto x = team.load(columns, target, wanted);
         team.for_each_by_group(0, sheet.cols, [&](int col, bool active) {
             const T dot = sum_over(team.lanes, team.load(columns, col, active).dot(x));
@@ -184,9 +201,10 @@ template <typename T, int Packs>
 __device__ void complete_bases(const Team<T, Packs> &team, bool wanted) {
     const Layout &layout = team.layout;
     auto is_missing = [&](int index) {
-        return wanted && (index < layout.u.cols ? team.number(layout.squares, index) < negligible_square<T>
-                                                : team.number(layout.v_squares, index - layout.u.cols) <
-                                                      dependent_square<T>);
+        return wanted &&
+               (index < layout.u.cols
+                    ? team.number(layout.squares, index) < negligible_square<T>
+                    : team.number(layout.v_squares, index - layout.u.cols) < dependent_square<T>);
     };
     const int count = layout.u.cols + layout.v.cols;
     bool any_missing = false;

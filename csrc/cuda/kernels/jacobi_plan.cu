@@ -5,7 +5,6 @@ namespace pgl::jacobi {
 namespace {
 
 constexpr int most_columns = 128;
-static int tune(const char *name, int usual) { const char *v = getenv(name); return v && atoi(v) >= 0 ? atoi(v) : usual; } // TUNE
 
 int packs_for(int rows, pgl_dtype dtype, int lane_bits) {
     return static_cast<int>(pgl_ceil_div(rows * pgl_dtype_size(dtype), pack_bytes << lane_bits));
@@ -13,8 +12,9 @@ int packs_for(int rows, pgl_dtype dtype, int lane_bits) {
 
 Sheet new_sheet(Layout &layout, int rows, int cols, int packs) {
     const int lane_pitch = (packs | 1) * pack_bytes;
-    const Sheet sheet{rows, cols, layout.shared_bytes, (layout.teams << layout.lane_bits) * lane_pitch,
-                      packs, lane_pitch};
+    const Sheet sheet{
+        rows,  cols,      layout.shared_bytes, (layout.teams << layout.lane_bits) * lane_pitch,
+        packs, lane_pitch};
     layout.shared_bytes += cols * sheet.pitch;
     return sheet;
 }
@@ -52,8 +52,9 @@ Layout lay_out(const pgl_small_svd &svd, int lane_bits, int teams) {
     const int v_cols = svd.v.data ? a.cols : 0;
     layout.u = new_sheet(layout, a.rows, svd.u.data ? svd.u.cols : a.cols,
                          size_class(packs_for(a.rows, a.dtype, lane_bits)));
-    layout.v = new_sheet(layout, v_cols, v_cols,
-                         packs_for(v_cols, a.dtype, lane_bits) <= 1 ? 1 : layout.u.packs);
+    layout.v =
+        new_sheet(layout, v_cols, v_cols,
+                  lesser(power_of_two_from(packs_for(v_cols, a.dtype, lane_bits)), layout.u.packs));
     layout.idle = layout.shared_bytes;
     layout.shared_bytes += (layout.threads - members) * layout.u.lane_pitch;
     lay_out_tables(layout, a.dtype);
@@ -77,7 +78,8 @@ int choose_lane_bits(const pgl_call *call, const pgl_small_svd &svd) {
     auto gains_from_more = [&] {
         const int packs = packs_for(a.rows, a.dtype, bits);
         const int threads = greater(a.cols / 2, 1) << (bits + 1);
-        const bool has_room = a.count * threads <= int64_t{512} * pgl_session_of(call)->multiprocessors;
+        const bool has_room =
+            a.count * threads <= int64_t{512} * pgl_session_of(call)->multiprocessors;
         // The largest class leaves few warps resident, which pays only for teams of a warp or more.
         return (packs == most_packs && threads <= warp_size && a.cols >= 16) ||
                (packs > 2 && threads <= 128 && has_room);
@@ -85,14 +87,13 @@ int choose_lane_bits(const pgl_call *call, const pgl_small_svd &svd) {
     while (gains_from_more() && fits(call, lay_out(svd, bits + 1, 1))) {
         bits++;
     }
-    return tune("PGL_BITS", bits); // TUNE
+    return bits;
 }
 
 // The fewest teams that nearly fill their warps, since a block waits for its slowest matrix.
 Layout plan(const pgl_call *call, const pgl_small_svd &svd) {
     const int lane_bits = choose_lane_bits(call, svd);
     Layout best = lay_out(svd, lane_bits, 1);
-    if (tune("PGL_TEAMS", 0)) { return lay_out(svd, lane_bits, tune("PGL_TEAMS", 0)); } // TUNE
     const int team_size = best.groups << lane_bits;
     const int64_t most_teams = pgl_min(svd.a.count, warp_size);
     for (int teams = 2; teams <= most_teams && 16 * best.teams * team_size < 15 * best.threads;
@@ -129,7 +130,8 @@ pgl_status launch_job(pgl_call *call, const Job &job) {
     if (a.rows <= most_thread_rows) {
         return launch_threads(call, job);
     }
-    return (pgl_is_single(a.dtype) ? launch_single_teams : launch_double_teams)(call, job, plan(call, job.svd));
+    return (pgl_is_single(a.dtype) ? launch_single_teams
+                                   : launch_double_teams)(call, job, plan(call, job.svd));
 }
 
 } // namespace
@@ -140,8 +142,8 @@ using namespace pgl;
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
     const int width = svd->u.data ? svd->u.cols : svd->a.cols;
     const int64_t most_bytes = int64_t{warp_size} * jacobi::most_packs * jacobi::pack_bytes;
-    return width <= jacobi::most_columns && svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes &&
-           !jacobi::is_outrun(*svd) &&
+    return width <= jacobi::most_columns &&
+           svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes && !jacobi::is_outrun(*svd) &&
            jacobi::fits(call, jacobi::lay_out(*svd, jacobi::choose_lane_bits(call, *svd), 1));
 }
 

@@ -87,7 +87,8 @@ __device__ Rotation<T> find_rotation(Real<T> xx, Real<T> yy, T xy, bool swap,
     using R = Real<T>;
     const R overlap = abs2(xy);
     const R squares = xx * yy;
-    const bool needed = overlap > thresholds.rotate * squares && fmin(xx, yy) >= negligible_square<T>;
+    const bool needed =
+        overlap > thresholds.rotate * squares && fmin(xx, yy) >= negligible_square<T>;
     const R gap = (yy - xx) / 2;
     const R radius_squared = (gap * gap) + overlap;
     const R inverse = rough_inverse(fma(radius_squared, rough_rsqrt(radius_squared), fabs(gap)));
@@ -112,11 +113,13 @@ __device__ Rotation<T> find_rotation(Real<T> xx, Real<T> yy, T xy, bool swap,
     if constexpr (is_complex<T>) {
         missing = fma(-s.im, s.im, missing);
     }
-    const R growth = missing * (sizeof(R) == sizeof(float) ? R{0.5} : R{0.5} + (R{0.375} * missing));
+    const R growth =
+        missing * (sizeof(R) == sizeof(float) ? R{0.5} : R{0.5} + (R{0.375} * missing));
 
     // The updated norm is only as good as the angle, so it may not fall further than that.
     const R square = swap ? fmax(xx - shift, R{1e-6} * xx) : fmax(yy + shift, R{1e-6} * yy);
-    const bool large = overlap > thresholds.significant * squares || shift * step > thresholds.significant;
+    const bool large =
+        overlap > thresholds.significant * squares || shift * step > thresholds.significant;
     return {fma(c, growth, c), (s * growth) + s, square, needed && large};
 }
 

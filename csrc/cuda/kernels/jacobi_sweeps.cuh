@@ -29,8 +29,10 @@ struct Schedule {
         }
         y = wrapped(y);
         const Layout &layout = team.layout;
-        const int idle_thread = thread_in_block() - ((layout.groups * layout.teams) << layout.lane_bits);
-        const SharedAddress zeros = shared_address(layout.idle + (idle_thread * layout.u.lane_pitch));
+        const int idle_thread =
+            thread_in_block() - ((layout.groups * layout.teams) << layout.lane_bits);
+        const SharedAddress zeros =
+            shared_address(layout.idle + (idle_thread * layout.u.lane_pitch));
         if (!team.is_member()) {
             x = y = zeros;
             advance = ring_bytes = 0;

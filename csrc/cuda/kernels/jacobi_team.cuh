@@ -93,7 +93,8 @@ struct Team {
         const int team = slot >> plan.lane_bits;
         item = (int64_t{blockIdx.x} * plan.teams) + team;
         u = {shared_address(plan.u.offset + (slot * plan.u.lane_pitch)), plan.u.pitch, Packs};
-        v = {shared_address(plan.v.offset + (slot * plan.v.lane_pitch)), plan.v.pitch, plan.v.packs};
+        v = {shared_address(plan.v.offset + (slot * plan.v.lane_pitch)), plan.v.pitch,
+             plan.v.packs};
         tables = shared_address(plan.tables + (team * plan.table_pitch));
     }
 
@@ -111,7 +112,8 @@ struct Team {
         return ((pack << layout.lane_bits) + lane) * pack_size<T>;
     }
 
-    __device__ SharedAddress address_of(const Sheet &sheet, Columns columns, int row, int col) const {
+    __device__ SharedAddress address_of(const Sheet &sheet, Columns columns, int row,
+                                        int col) const {
         const auto pack = static_cast<int>(static_cast<unsigned>(row) / pack_size<T>);
         return columns[col] + (((pack & (lanes - 1)) - lane) * sheet.lane_pitch) +
                ((pack >> layout.lane_bits) * pack_bytes) +
@@ -158,17 +160,28 @@ struct Team {
         }
     }
 
-    // Calls body(element, entry) for this lane's rows of a column in global memory.
-    template <typename Body>
-    __device__ void for_rows(const pgl_matrix &a, int col, Share &share, Body body) const {
+    // Calls move(element, entry) for this lane's rows of a column in global memory: for whole packs
+    // if the column allows it, as single elements would each take a transaction of their own.
+    template <typename Move>
+    __device__ void for_rows(const pgl_matrix &a, int col, Share &share, Move move) const {
         T *start = Matrix<T>(a).address(item, first_row(0), col);
         const int64_t pack_step = a.row_stride * (pack_size<T> << layout.lane_bits);
+        if (pack_size<T> > 1 && a.row_stride == 1 && a.rows % pack_size<T> == 0 &&
+            reinterpret_cast<uintptr_t>(start) % pack_bytes == 0) {
+            share.each([&](int pack) {
+                if (first_row(pack) < a.rows) {
+                    move(*reinterpret_cast<Rows<T> *>(start), share.rows[pack]);
+                }
+                start += pack_step;
+            });
+            return;
+        }
         share.each([&](int pack) {
             const int rows_left = a.rows - first_row(pack);
 #pragma unroll
             for (int i = 0; i < pack_size<T>; i++) {
                 if (i < rows_left) {
-                    body(start[i * a.row_stride], share.rows[pack].items[i]);
+                    move(start[i * a.row_stride], share.rows[pack].items[i]);
                 }
             }
             start += pack_step;
@@ -178,7 +191,7 @@ struct Team {
     __device__ Share read(const pgl_matrix &a, int col, bool active) const {
         Share share = Share::zeros();
         if (active && item < a.count) {
-            for_rows(a, col, share, [](const T &element, T &entry) { entry = element; });
+            for_rows(a, col, share, [](const auto &element, auto &entry) { entry = element; });
             share.each([&](int i) { share.rows[i] = conj_if(a.conj, share.rows[i]); });
         }
         return share;
@@ -186,7 +199,7 @@ struct Team {
 
     __device__ void write(const pgl_matrix &a, int col, Share share) const {
         share.each([&](int i) { share.rows[i] = conj_if(a.conj, share.rows[i]); });
-        for_rows(a, col, share, [](T &element, const T &entry) { element = entry; });
+        for_rows(a, col, share, [](auto &element, const auto &entry) { element = entry; });
     }
 };
 

@@ -117,7 +117,9 @@ __device__ T orient(const Team<T, Packs> &team, Column<T, Packs> &x) {
     pivot.merge_over(team.lanes);
     const T phase = pivot.phase();
     const T turned = pivot.turned();
-    for_entries([&](T &entry, int row) { entry = is_complex<T> && row == pivot.row ? turned : entry * phase; });
+    for_entries([&](T &entry, int row) {
+        entry = is_complex<T> && row == pivot.row ? turned : entry * phase;
+    });
     return phase;
 }
 
@@ -129,7 +131,8 @@ __device__ void store_vectors(const Team<T, Packs> &team, const pgl_small_svd &s
 #pragma unroll 1
         for (int turn = 0; turn < 2; turn++) {
             const bool of_v = (turn == 0) == (svd.lead == PGL_LEAD_V);
-            const bool active = in_range && team.item < svd.a.count && (!of_v || place < team.layout.v.cols);
+            const bool active =
+                in_range && team.item < svd.a.count && (!of_v || place < team.layout.v.cols);
             auto x = team.load(of_v ? team.v : team.u, of_v ? place : team.order(place), active);
             x.scale(phase);
             if (turn == 0 && svd.lead != PGL_LEAD_NONE) {
@@ -157,11 +160,7 @@ __global__ void __launch_bounds__(most_threads(Packs), resident_blocks(Packs))
     }
     if (svd.v.data) {
         project(team, svd.a, scale);
-        if (Packs > 1 && layout.v.packs == 1) {
-            orthonormalise<1>(team);
-        } else {
-            orthonormalise<Packs>(team);
-        }
+        orthonormalise_with(team);
     }
     complete_bases(team, valid && team.item < svd.a.count);
     store_vectors(team, svd, valid);
@@ -169,7 +168,8 @@ __global__ void __launch_bounds__(most_threads(Packs), resident_blocks(Packs))
 
 template <typename T>
 pgl_status launch_teams(pgl_call *call, const Job &job, const Layout &layout) {
-    const Grid grid{pgl_ceil_div(job.svd.a.count, layout.teams), layout.threads, layout.shared_bytes};
+    const Grid grid{pgl_ceil_div(job.svd.a.count, layout.teams), layout.threads,
+                    layout.shared_bytes};
     switch (layout.u.packs) {
     case 1:
         return launch(call, team_kernel<T, 1>, grid, job, layout);

@@ -37,7 +37,8 @@ struct Factors {
         return scale;
     }
 
-    __device__ static void rotate(Vector<T, Size> &x, Vector<T, Size> &y, const Rotation<T> &rotation) {
+    __device__ static void rotate(Vector<T, Size> &x, Vector<T, Size> &y,
+                                  const Rotation<T> &rotation) {
         const Vector<T, Size> first = rotation.first(x, y);
         y = rotation.second(x, y);
         x = first;
@@ -55,8 +56,9 @@ struct Factors {
             for (int p = 0; p < Size; p++) {
 #pragma unroll
                 for (int q = p + 1; q < Size; q++) {
-                    const Rotation<T> rotation = find_rotation(
-                        add_squares(u[p], R{0}), add_squares(u[q], R{0}), dot(u[p], u[q]), false, thresholds);
+                    const Rotation<T> rotation =
+                        find_rotation(add_squares(u[p], R{0}), add_squares(u[q], R{0}),
+                                      dot(u[p], u[q]), false, thresholds);
                     rotate(u[p], u[q], rotation);
                     if constexpr (Vectors) {
                         rotate(v[p], v[q], rotation);
@@ -147,7 +149,8 @@ struct Factors {
 };
 
 __device__ bool is_packed(const pgl_matrix &a) {
-    const bool by_rows = (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
+    const bool by_rows =
+        (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
     const bool by_cols = a.row_stride == 1 && a.col_stride == a.rows;
     return (by_rows || by_cols) && a.step == int64_t{a.rows} * a.cols;
 }
@@ -167,14 +170,17 @@ __device__ void store(const pgl_matrix &a, const Vector<T, Size> (&columns)[Size
 #pragma unroll
             for (int row = 0; row < Size; row++) {
                 if (row < a.rows && col < a.cols) {
-                    body(row, col, valid ? conj_if(a.conj, columns[col].items[row]) : make<T>(NAN, NAN));
+                    body(row, col,
+                         valid ? conj_if(a.conj, columns[col].items[row]) : make<T>(NAN, NAN));
                 }
             }
         }
     };
     if (!packed) {
         if (thread_in_block() < present) {
-            for_entries([&](int row, int col, T value) { *target.address(thread_index(), row, col) = value; });
+            for_entries([&](int row, int col, T value) {
+                *target.address(thread_index(), row, col) = value;
+            });
         }
         return;
     }
@@ -238,14 +244,16 @@ pgl_status launch_for(pgl_call *call, const Job &job) {
             return launch_for<T, Size + 1>(call, job);
         }
     }
-    return launch(call, job.svd.u.data ? thread_kernel<T, Size, true> : thread_kernel<T, Size, false>,
+    return launch(call,
+                  job.svd.u.data ? thread_kernel<T, Size, true> : thread_kernel<T, Size, false>,
                   {pgl_ceil_div(job.svd.a.count, threads), threads}, job);
 }
 
 } // namespace
 
 pgl_status launch_threads(pgl_call *call, const Job &job) {
-    return with_type(job.svd.a.dtype, [&](auto zero) { return launch_for<decltype(zero)>(call, job); });
+    return with_type(job.svd.a.dtype,
+                     [&](auto zero) { return launch_for<decltype(zero)>(call, job); });
 }
 
 } // namespace pgl::jacobi

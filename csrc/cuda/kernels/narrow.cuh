@@ -122,7 +122,8 @@ struct Reader {
     unsigned edge_rows[edge]; // How many folded rows have that column.
 
     __device__ Reader(const RealColumns<R, Tiles> &matrix, int64_t item, int first_col)
-        : a(matrix), start(a.data + (item * a.step) + a.offset(first_col)), edge_offsets{}, edge_rows{} {
+        : a(matrix), start(a.data + (item * a.step) + a.offset(first_col)), edge_offsets{},
+          edge_rows{} {
 #pragma unroll
         for (int i = 0; i < edge; i++) {
             const int skipped = (Count - edge + i) * Spacing;

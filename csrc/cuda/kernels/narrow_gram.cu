@@ -14,7 +14,8 @@ constexpr int64_t most_block_rows = int64_t{64} * slab_rows;
 
 // Groups of four rows that a warp loads at once.
 template <typename R, int Tiles>
-constexpr int groups = lesser(8, 128 / power_of_two_from(Tiles * static_cast<int>(sizeof(R))));
+constexpr int groups =
+    lesser(Tiles == 2 ? 8 : 4, 128 / power_of_two_from(Tiles * static_cast<int>(sizeof(R))));
 
 template <int Tiles>
 constexpr int resident_blocks = greater(5 - (Tiles / 2), 2);
@@ -33,7 +34,8 @@ __device__ void add_group(double (&sums)[Tiles / 2][Tiles][4], const double (&va
 // Adds the groups that are loaded, and starts on those from `next` on as their registers come free.
 template <typename R, int Tiles>
 __device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], R (&loaded)[groups<R, Tiles>][Tiles],
-                         const Reader<R, Tiles, Tiles, tile_width> &reader, unsigned next, unsigned end) {
+                         const Reader<R, Tiles, Tiles, tile_width> &reader, unsigned next,
+                         unsigned end) {
 #pragma unroll
     for (int group = 0; group < groups<R, Tiles>; group++) {
         double values[Tiles];
@@ -65,7 +67,8 @@ __device__ void add_to_total(double *total, const double (&sums)[Tiles / 2][Tile
 // Each block writes the real Gram matrix of its rows, of which only the upper half is right.
 template <typename R, int Tiles>
 __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
-    partial_gram_kernel(double *partials, RealColumns<R, Tiles> a, int shares, unsigned block_rows) {
+    partial_gram_kernel(double *partials, RealColumns<R, Tiles> a, int shares,
+                        unsigned block_rows) {
     constexpr int pitch = (Tiles * tile_width) + 1;
     constexpr int warp_rows = 4 * groups<R, Tiles>;
     __shared__ double total[Tiles * tile_width * pitch];

@@ -38,8 +38,8 @@ struct RealFactor {
 // Writes a lane's two columns of a tile. With `paired`, they are one aligned run, and fill sectors
 // in one store.
 template <typename R, int Tiles>
-__device__ void store_tile(const RealColumns<R, Tiles> &c, bool paired, R *start, unsigned row, int tile,
-                           const double (&sums)[4]) {
+__device__ void store_tile(const RealColumns<R, Tiles> &c, bool paired, R *start, unsigned row,
+                           int tile, const double (&sums)[4]) {
     const int col = (tile * tile_width) + (2 * place_in_quad());
     const unsigned ends[2] = {c.rows_with(col), c.rows_with(col + 1)};
 #pragma unroll
@@ -113,9 +113,11 @@ template <typename R, int Tiles>
 pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
     const int64_t widest = pgl_real_width(a);
     const RealColumns<R, Tiles> target(c, widest);
-    const bool neighbours = widest == 1 ? c.row_stride == 1 : c.col_stride == 1 && c.row_stride % 2 == 0;
-    const bool paired = target.split == 1 || (neighbours && (c.count == 1 || c.step % 2 == 0) &&
-                                              reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
+    const bool neighbours =
+        widest == 1 ? c.row_stride == 1 : c.col_stride == 1 && c.row_stride % 2 == 0;
+    const bool paired =
+        target.split == 1 || (neighbours && (c.count == 1 || c.step % 2 == 0) &&
+                              reinterpret_cast<uintptr_t>(c.data) % (2 * sizeof(R)) == 0);
     const int64_t resident = resident_blocks<Tiles> * pgl_session_of(call)->multiprocessors;
     const int shares = static_cast<int>(
         pgl_min(pgl_ceil_div(target.folded_rows(), block_rows), pgl_max(resident / a.count, 1)));

@@ -39,7 +39,8 @@ __device__ void reflect_all(T (&x)[rows_per_lane], const T *reflectors, int k, i
 // A group of lanes puts one eigenvalue in its place, and takes its vector back through the
 // reflectors. Groups past the last column repeat it, and store nothing.
 template <typename T, int Lanes>
-__global__ void finish_kernel(double *values, T *vectors, Tridiagonal t, const double *real_vectors) {
+__global__ void finish_kernel(double *values, T *vectors, Tridiagonal t,
+                              const double *real_vectors) {
     const int n = t.n;
     const int lane = lane_index() % Lanes;
     const bool active = thread_index() / Lanes < t.count * n;
@@ -48,7 +49,8 @@ __global__ void finish_kernel(double *values, T *vectors, Tridiagonal t, const d
     const double *unsorted = t.diagonal + (item * n);
     int place = 0;
     for (int other = lane; other < n; other += Lanes) {
-        place += unsorted[other] < unsorted[col] || (unsorted[other] == unsorted[col] && other < col);
+        place +=
+            unsorted[other] < unsorted[col] || (unsorted[other] == unsorted[col] && other < col);
     }
     place = sum_over<Lanes>(place);
     if (active && lane == 0) {
@@ -76,15 +78,17 @@ __global__ void finish_kernel(double *values, T *vectors, Tridiagonal t, const d
 }
 
 template <typename T, int Lanes = 8>
-pgl_status finish(pgl_call *call, double *values, T *vectors, const Tridiagonal &t, const double *real_vectors) {
+pgl_status finish(pgl_call *call, double *values, T *vectors, const Tridiagonal &t,
+                  const double *real_vectors) {
     if constexpr (Lanes < warp_size) {
         if (t.n > Lanes * rows_per_lane) {
             return finish<T, 2 * Lanes>(call, values, vectors, t, real_vectors);
         }
     }
     constexpr int threads = 128;
-    return launch(call, finish_kernel<T, Lanes>, {pgl_ceil_div(t.count * t.n * Lanes, threads), threads},
-                  values, vectors, t, real_vectors);
+    return launch(call, finish_kernel<T, Lanes>,
+                  {pgl_ceil_div(t.count * t.n * Lanes, threads), threads}, values, vectors, t,
+                  real_vectors);
 }
 
 } // namespace
@@ -97,7 +101,8 @@ bool pgl_cuda_stack_eigh_takes(pgl_matrix a) {
     return a.count > pgl_max(a.cols / 96, 1) && a.cols <= eigh::most_columns;
 }
 
-pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values, int *info) {
+pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values,
+                               int *info) {
     eigh::Tridiagonal t{a.cols, a.count, nullptr, nullptr, nullptr};
     double *real_vectors = nullptr;
     PGL_TRY(scratch(call, a.count * a.cols, t.diagonal));

@@ -41,12 +41,14 @@ __device__ T block_sum(T *slots, T value) {
         slots[thread_in_block() / warp_size] = value;
     }
     __syncthreads();
-    return sum_over<warp_size>(lane_index() * warp_size < static_cast<int>(blockDim.x) ? slots[lane_index()] : T{});
+    return sum_over<warp_size>(
+        lane_index() * warp_size < static_cast<int>(blockDim.x) ? slots[lane_index()] : T{});
 }
 
 template <typename T>
 __device__ T updated(T element, const Entry<T> &row, const Entry<T> &col) {
-    return multiply_add(row.v * -1.0, conj(col.w), multiply_add(row.w * -1.0, conj(col.v), element));
+    return multiply_add(row.v * -1.0, conj(col.w),
+                        multiply_add(row.w * -1.0, conj(col.v), element));
 }
 
 // Updates the `size` last rows and columns, which start at `corner`, and multiplies them by u.
@@ -105,12 +107,14 @@ struct Reflector {
 
 // One step, on the matrix whose element (k, k) is at `corner`. A thread looks after one row.
 template <typename T>
-__device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *corner, int pitch, int k) {
+__device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *corner, int pitch,
+                              int k) {
     const int row = thread_in_block();
     const int64_t place = (int64_t{blockIdx.x} * t.n) + k;
     const bool below = row > k && row < t.n;
     T &top = shared.warp_sums[warp_size + warp_size];
-    const T x = below || row == k ? updated(corner[row - k], shared.entries[row], shared.entries[k]) : T{};
+    const T x =
+        below || row == k ? updated(corner[row - k], shared.entries[row], shared.entries[k]) : T{};
     if (row == k) {
         t.diagonal[place] = real(x);
     }
@@ -120,7 +124,8 @@ __device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *
     if (row == k + 1) {
         top = x;
     }
-    const double rest_square = real(block_sum(shared.warp_sums, make<T>(row > k + 1 ? abs2(x) : 0)));
+    const double rest_square =
+        real(block_sum(shared.warp_sums, make<T>(row > k + 1 ? abs2(x) : 0)));
     const Reflector<T> reflector(top, rest_square);
     const T u = row == k + 1 ? make<T>(1.0) : x * reflector.scale;
     if (below) {
@@ -139,7 +144,8 @@ __device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *
     update_and_multiply(shared, corner + pitch + 1, pitch, k + 1, size, slice_threads);
     __syncthreads();
     T product{};
-    for (int start = 0; below && start + slice_threads <= static_cast<int>(blockDim.x); start += slice_threads) {
+    for (int start = 0; below && start + slice_threads <= static_cast<int>(blockDim.x);
+         start += slice_threads) {
         product = product + shared.partials[start + row - k - 1];
     }
     product = product * reflector.tau;
@@ -152,7 +158,8 @@ __device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *
 }
 
 template <typename T>
-__global__ void __launch_bounds__(2 * most_columns) reduce_kernel(Tridiagonal t, T *stack, int resident) {
+__global__ void __launch_bounds__(2 * most_columns)
+    reduce_kernel(Tridiagonal t, T *stack, int resident) {
     const int n = t.n;
     const Shared<T> shared(n);
     T *const a = stack + (int64_t{blockIdx.x} * n * n);
@@ -172,7 +179,8 @@ __global__ void __launch_bounds__(2 * most_columns) reduce_kernel(Tridiagonal t,
     for (int k = 0; k < moved; k++) {
         reduce_column(shared, t, &a[k * (n + 1)], n, k);
     }
-    for (int index = thread_in_block(); index < resident * resident; index += static_cast<int>(blockDim.x)) {
+    for (int index = thread_in_block(); index < resident * resident;
+         index += static_cast<int>(blockDim.x)) {
         shared.matrix[index] = a[((moved + (index / resident)) * n) + moved + (index % resident)];
     }
     __syncthreads();

@@ -8,7 +8,8 @@ struct alignas(16) Givens {
     double c, s;
 };
 
-// A sweep rotates columns (first, first + 1), and so on up to `last`. The list ends with an empty one.
+// A sweep rotates columns (first, first + 1), and so on up to `last`. The list ends with an empty
+// one.
 struct alignas(8) Sweep {
     int first, last;
 };
@@ -101,7 +102,8 @@ __global__ void __launch_bounds__(warp_size) iterate_kernel(Tridiagonal t, Recor
     int last = n - 1;
     int sweeps = 0;
     int rotations = 0;
-    while (last > 0 && sweeps < Record::most_sweeps(n) && rotations + last <= Record::most_rotations(n)) {
+    while (last > 0 && sweeps < Record::most_sweeps(n) &&
+           rotations + last <= Record::most_rotations(n)) {
         const Sweep sweep{start_of_block(e, last, tolerance), last};
         if (sweep.first == last) {
             last--;
@@ -130,7 +132,7 @@ __global__ void __launch_bounds__(warp_size) iterate_kernel(Tridiagonal t, Recor
 }
 
 constexpr int replay_threads = 128;
-constexpr int wave = 16;       // Sweeps that pass over a row together, each a column behind the last.
+constexpr int wave = 16; // Sweeps that pass over a row together, each a column behind the last.
 constexpr int tile_steps = 32; // Steps of the wave whose rotations are in shared memory at once.
 
 struct Wave {
@@ -171,7 +173,8 @@ __device__ void stage(Givens (&tile)[tile_steps][wave], const Wave &current, int
 }
 
 // Each sweep carries one entry of the row along, and hands the one before it to the next sweep.
-__device__ double pass_through(const Givens (&rotations)[wave], double (&carried)[wave], double entry) {
+__device__ double pass_through(const Givens (&rotations)[wave], double (&carried)[wave],
+                               double entry) {
 #pragma unroll
     for (int number = 0; number < wave; number++) {
         const Givens rotation = rotations[number];
@@ -213,7 +216,8 @@ __device__ void replay_wave(double *z, int n, bool has_row, const Wave &current)
     }
 }
 
-__global__ void __launch_bounds__(replay_threads, 4) replay_kernel(double *vectors, Record all, int n, int blocks) {
+__global__ void __launch_bounds__(replay_threads, 4)
+    replay_kernel(double *vectors, Record all, int n, int blocks) {
     int64_t item = blockIdx.x;
     const int row = (take_remainder(item, blocks) * replay_threads) + thread_in_block();
     double *z = vectors + (item * n * n) + lesser(row, n - 1);
@@ -221,7 +225,8 @@ __global__ void __launch_bounds__(replay_threads, 4) replay_kernel(double *vecto
         z[col * n] = col == row;
     }
     Record record = all.of(item, n);
-    for (Wave current = next_wave(record); current.first < current.last; current = next_wave(record)) {
+    for (Wave current = next_wave(record); current.first < current.last;
+         current = next_wave(record)) {
         replay_wave(z, n, row < n, current);
     }
 }
@@ -234,9 +239,11 @@ pgl_status solve(pgl_call *call, const Tridiagonal &t, double *vectors, int *inf
         PGL_TRY(scratch(call, t.count * Record::most_rotations(t.n), record.rotations));
         PGL_TRY(scratch(call, t.count * (Record::most_sweeps(t.n) + 1), record.sweeps));
     }
-    PGL_TRY(launch(call, iterate_kernel, {t.count, warp_size, int64_t{2 * sizeof(double)} * t.n}, t, record, info));
+    PGL_TRY(launch(call, iterate_kernel, {t.count, warp_size, int64_t{2 * sizeof(double)} * t.n}, t,
+                   record, info));
     const auto blocks = static_cast<int>(pgl_ceil_div(t.n, replay_threads));
-    return launch(call, replay_kernel, {vectors ? t.count * blocks : 0, replay_threads}, vectors, record, t.n, blocks);
+    return launch(call, replay_kernel, {vectors ? t.count * blocks : 0, replay_threads}, vectors,
+                  record, t.n, blocks);
 }
 
 } // namespace pgl::eigh
