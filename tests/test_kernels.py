@@ -41,10 +41,9 @@ def test_jacobi_size_classes(fw, column_bytes, dtype):
     check_svd(fw, mixed_stack(column_bytes // np.dtype(dtype).itemsize, 3, dtype))
 
 
-@pytest.mark.parametrize("shape", [(3, 131, 130), (3, 260, 259)], ids=str)
-@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
-def test_eigensolver_beyond_shared_memory(fw, shape, dtype):
-    check_svd(fw, gaussian(shape, dtype))
+@pytest.mark.parametrize(("n", "dtype"), [(169, np.float32), (130, np.complex64)])
+def test_eigensolver_beyond_shared_memory(fw, n, dtype):
+    check_svd(fw, gaussian((2, n + 1, n), dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -37,7 +37,9 @@ def test_hard_matrices_in_one_stack(fw, shape, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    "shape", [(2, 1), (4, 3), (2, 4), (5, 30), (128, 9), (129, 9), (70, 100), (150, 135), (131, 132)], ids=str
+    "shape",
+    [(2, 1), (4, 3), (2, 4), (5, 30), (128, 9), (129, 9), (70, 100), (150, 135), (131, 132)],
+    ids=str,
 )
 def test_full_factors(fw, shape, dtype):
     matrices = hard_matrices(*shape, dtype)

@@ -46,7 +46,7 @@ def test_single_precision_needs_no_repair(fw):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_hard_matrices_never_need_the_last_resort(fw, dtype):
-    with traced(disable=["gesvd", "gesvd_first"]) as trace:
+    with traced(disable=["gesvd", *SHORT_CUTS]) as trace:
         for matrix in hard_matrices(150, 90, dtype).values():
             check_svd(fw, matrix)
     assert trace.steps >= {"shift", "refill"}
@@ -138,7 +138,7 @@ def test_a_short_side_beyond_the_index_limit_is_refused(fw):
         pgl.svd(fw.array(gaussian((32, 32))))
 
 
-@pytest.mark.parametrize("shape", [(20_000, 70), (70, 20_000), (40, 100, 70)], ids=str)
+@pytest.mark.parametrize("shape", [(20_000, 70), (70, 20_000), (12, 140, 130)], ids=str)
 def test_work_is_split_to_fit_the_workspace_limit(fw, shape):
     host = gaussian(shape, np.float32)
     with pgl.workspace_limit(2_500_000), traced() as trace:

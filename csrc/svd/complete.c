@@ -109,7 +109,8 @@ static pgl_status project_out(pgl_call *call, pgl_matrix q, pgl_matrix z, bool *
 static pgl_status by_projection(pgl_call *call, pgl_matrix q, pgl_matrix missing) {
     pgl_matrix z;
     double *amplitudes = NULL;
-    PGL_TRY(pgl_new_matrix(call, pgl_wide_type(q.dtype), q.count, q.rows, missing.cols, PGL_COLUMN_MAJOR, &z));
+    PGL_TRY(pgl_new_matrix(call, pgl_wide_type(q.dtype), q.count, q.rows, missing.cols,
+                           PGL_COLUMN_MAJOR, &z));
     PGL_TRY(pgl_new_column_values(call, z, &amplitudes));
     for (int64_t i = 0; i < z.count * z.cols; i++) {
         amplitudes[i] = 1.0 / z.rows; /* Too short for the first round to count as settled. */
