@@ -6,8 +6,8 @@ import re
 import warnings
 from pathlib import Path
 
-from . import cases, products, report, svd
-from .timing import OURS, Contender, measure
+from . import cases, inputs, report
+from .timing import OURS, measure
 
 MANUAL = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
@@ -23,14 +23,6 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _contenders(case: cases.Case) -> list[Contender]:
-    if case.table == cases.SPARSE_PRODUCT:
-        return products.with_transpose(case.make())
-    if case.table == cases.DENSE_PRODUCT:
-        return products.with_dense(case.make(), case.columns)
-    return svd.contenders(case.make())
-
-
 def main() -> int:
     options = _arguments()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -40,7 +32,11 @@ def main() -> int:
     for case in cases.all_cases(options.files):
         if not re.search(options.filter or "", f"{case.table}: {case.name}"):
             continue
-        entered = [c for c in _contenders(case) if c.name in OURS or not options.no_peers]
+        entered = [
+            c
+            for c in case.contenders_for(case.make_input())
+            if c.name in OURS or not options.no_peers
+        ]
         row = {contender.name: measure(contender) for contender in entered}
         tables.setdefault(case.table, {})[case.name] = row
         all_right &= all(result.right for name, result in row.items() if name in OURS)
@@ -53,7 +49,7 @@ def main() -> int:
     parts = [report.table(title, tables[title]) for title in cases.TABLES if title in tables]
     text = "\n\n".join([report.setting(), *parts])
     print(f"\n{text}")
-    complete = cases.DEVICE == "cuda" and not options.filter and not options.no_peers
+    complete = inputs.DEVICE == "cuda" and not options.filter and not options.no_peers
     if output := options.output or (MANUAL if complete else None):
         report.write(output, text)
     return 0 if all_right else 1

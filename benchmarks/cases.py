@@ -1,107 +1,46 @@
-"""The inputs. They are made with PyTorch, on the GPU if there is one."""
+"""The rows of the tables."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
-import scipy.io
-import scipy.sparse
 import torch
 
 from tests.support import sparse
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-DTYPES = {"f32": torch.float, "f64": torch.double, "c64": torch.cfloat, "c128": torch.cdouble}
+from . import products, svd
+from .inputs import DTYPES, dense, grid, read, rmat, uniform
+from .timing import Contender
 
 SMALL_SVD = "Tall, small and stacked SVD"
 LARGE_SVD = "Large SVD"
-DENSE_PRODUCT = "Sparse @ dense"
+SPARSE_ARRAYS = "Sparse arrays"
+FOREIGN_MATRICES = "Sparse matrices of the frameworks"
 SPARSE_PRODUCT = "Sparse product A @ Aᵀ"
-TABLES = (SMALL_SVD, LARGE_SVD, DENSE_PRODUCT, SPARSE_PRODUCT)
+TABLES = (SMALL_SVD, LARGE_SVD, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
 
 
 @dataclass(frozen=True)
 class Case:
     table: str
     name: str
-    make: Callable[[], torch.Tensor]
-    columns: int | None = None  # Of the dense operand; None for a vector.
-
-
-def generator() -> torch.Generator:
-    return torch.Generator(DEVICE).manual_seed(0)
-
-
-def _dense(shape: tuple[int, ...], dtype: torch.dtype, condition: float | None) -> torch.Tensor:
-    draw = partial(torch.randn, dtype=dtype, device=DEVICE, generator=generator())
-    if condition is None:
-        return draw(shape)
-    k = shape[-1]
-    values = condition ** -torch.linspace(0, 1, k, dtype=torch.double, device=DEVICE)
-    return (torch.linalg.qr(draw(shape)).Q * values).to(dtype) @ torch.linalg.qr(draw(k, k)).Q
+    make_input: Callable[[], torch.Tensor]
+    contenders_for: Callable[[torch.Tensor], list[Contender]]
 
 
 def svd_case(table: str, shape: tuple[int, ...], kind: str, condition: float | None = None) -> Case:
     name = f"{shape[-2]} × {shape[-1]} {kind}"
     name = f"{shape[0]:,} of {name}" if len(shape) == 3 else name
     name = f"{name}, cond {condition:.0e}".replace("+", "") if condition else name
-    return Case(table, name, partial(_dense, shape, DTYPES[kind], condition))
-
-
-def csr(
-    indptr: torch.Tensor, indices: torch.Tensor, data: torch.Tensor, shape: tuple[int, ...]
-) -> torch.Tensor:
-    return torch.sparse_csr_tensor(indptr.int(), indices.int(), data, shape, check_invariants=False)
-
-
-def _from_scipy(matrix: scipy.sparse.csr_array) -> torch.Tensor:
-    arrays = (torch.from_numpy(a).to(DEVICE) for a in (matrix.indptr, matrix.indices, matrix.data))
-    return csr(*arrays, matrix.shape)
-
-
-def _from_edges(
-    rows: torch.Tensor, cols: torch.Tensor, shape: tuple[int, int], dtype: torch.dtype
-) -> torch.Tensor:
-    keys = torch.unique(rows * shape[1] + cols)
-    indptr = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=DEVICE) * shape[1])
-    data = torch.randn(len(keys), dtype=dtype, device=DEVICE, generator=generator())
-    return csr(indptr, keys % shape[1], data, shape)
-
-
-def uniform(m: int, n: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.Tensor:
-    rows = torch.arange(m, device=DEVICE).repeat_interleave(per_row)
-    cols = torch.randint(n, rows.shape, device=DEVICE, generator=generator())
-    return _from_edges(rows, cols, (m, n), dtype)
-
-
-def rmat(scale: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.Tensor:
-    """Each edge picks a quadrant at every level, with the odds 0.57, 0.19, 0.19 and 0.05."""
-    random = generator()
-    rows = cols = torch.zeros(per_row << scale, dtype=torch.long, device=DEVICE)
-    for _ in range(scale):
-        draw = torch.rand(rows.shape, device=DEVICE, generator=random)
-        rows = 2 * rows + (draw >= 0.76)
-        cols = 2 * cols + (((draw >= 0.57) & (draw < 0.76)) | (draw >= 0.95))
-    return _from_edges(rows, cols, (1 << scale, 1 << scale), dtype)
-
-
-def _read(path: Path) -> torch.Tensor:
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(path, spmatrix=False))
-    matrix.sum_duplicates()
-    return _from_scipy(matrix.astype(complex if matrix.dtype.kind == "c" else float))
-
-
-@lru_cache(maxsize=1)
-def _grid(make: Callable[[int], scipy.sparse.csr_array], n: int) -> torch.Tensor:
-    return _from_scipy(make(n))
+    return Case(table, name, partial(dense, shape, DTYPES[kind], condition), svd.contenders)
 
 
 _SPARSE: dict[str, Callable[[], torch.Tensor]] = {
     "uniform(10000, 10000, 10)": partial(uniform, 10_000, 10_000, 10),
-    "gradient(2500)": partial(_grid, sparse.gradient, 2500),
-    "stencil(100)": partial(_grid, sparse.stencil, 100),
-    "stencil(160)": partial(_grid, sparse.stencil, 160),
+    "gradient(2500)": partial(grid, sparse.gradient, 2500),
+    "stencil(100)": partial(grid, sparse.stencil, 100),
+    "stencil(160)": partial(grid, sparse.stencil, 160),
     "uniform(2²⁰, 2²⁰, 16)": partial(uniform, 2**20, 2**20, 16),
     "rmat(16, 16)": partial(rmat, 16, 16),
     "rmat(18, 8)": partial(rmat, 18, 8),
@@ -153,16 +92,30 @@ _LARGE_SVD = [
 
 def all_cases(files: Iterable[Path] = ()) -> list[Case]:
     """The sparse products come first, before JAX has taken memory that it never gives back."""
-    read = {path.name.partition(".")[0]: partial(_read, path) for path in files}
-    makers = _SPARSE | read
+    from_files = {path.name.partition(".")[0]: partial(read, path) for path in files}
+    makers = _SPARSE | from_files
     squared = [name for name in makers if name not in ("rmat(22, 16)", "rmat(18, 128) f32")]
-    with_dense = _WITH_DENSE | {name: [None, 32] for name in read}
+    with_dense = _WITH_DENSE | {name: [None, 32] for name in from_files}
     return [
-        *(Case(SPARSE_PRODUCT, name, makers[name]) for name in squared),
+        *(Case(SPARSE_PRODUCT, name, makers[name], products.with_transpose) for name in squared),
         *(
-            Case(DENSE_PRODUCT, f"{name} @ {f'{n} columns' if n else 'vector'}", makers[name], n)
+            Case(
+                table,
+                f"{name} @ {f'{n} columns' if n else 'vector'}",
+                makers[name],
+                partial(products.with_dense, columns=n, our_arrays=table == SPARSE_ARRAYS),
+            )
             for name, widths in with_dense.items()
             for n in widths
+            for table in (SPARSE_ARRAYS, FOREIGN_MATRICES)
+        ),
+        *(
+            Case(SPARSE_ARRAYS, f"{label}, {name}", makers[name], contenders)
+            for label, contenders in (
+                ("shuffled COO → CSR", products.from_shuffled),
+                ("A + Aᵀ", products.plus_transpose),
+            )
+            for name in ("stencil(100)", "rmat(22, 16)")
         ),
         *(svd_case(SMALL_SVD, *arguments) for arguments in _SMALL_SVD),
         *(svd_case(LARGE_SVD, *arguments) for arguments in _LARGE_SVD),

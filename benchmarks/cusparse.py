@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
-from .cases import csr
+from .inputs import csr
 
 ALGORITHMS = {"alg2": 4, "alg3": 5}
 CHUNK_FRACTION = 0.2

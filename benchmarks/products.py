@@ -1,4 +1,4 @@
-"""The contenders for sparse products, and their judges."""
+"""The contenders for work on sparse matrices, and their judge."""
 
 import operator
 from collections.abc import Callable
@@ -12,11 +12,13 @@ import pygpulinalg as pgl
 from tests.support import gate
 
 from . import cusparse
-from .cases import DEVICE, csr, generator
+from .inputs import DEVICE, csr, generator
 from .timing import OURS, Contender
 
 # The relative error that a product may have, in units of its type's eps.
 ALLOWED_EPS = 100
+
+Judge = Callable[[Any], float]
 
 
 def _to_cupy(operand: torch.Tensor) -> Any:
@@ -25,6 +27,9 @@ def _to_cupy(operand: torch.Tensor) -> Any:
 
     if operand.layout is torch.strided:
         return cupy.from_dlpack(operand)
+    if operand.layout is torch.sparse_coo:
+        data, row, col = map(cupy.from_dlpack, (operand._values(), *operand._indices().int()))
+        return cupyx.scipy.sparse.coo_matrix((data, (row, col)), tuple(operand.shape))
     arrays = operand.values(), operand.col_indices(), operand.crow_indices()
     return cupyx.scipy.sparse.csr_matrix(tuple(map(cupy.from_dlpack, arrays)), tuple(operand.shape))
 
@@ -37,48 +42,103 @@ def _to_torch(result: Any) -> torch.Tensor:
     return csr(*map(torch.from_dlpack, (result.indptr, result.indices, result.data)), result.shape)
 
 
+def _rows_of(matrix: torch.Tensor) -> torch.Tensor:
+    return torch.repeat_interleave(matrix.crow_indices().diff(), output_size=matrix._nnz())
+
+
+def _transposed(a: torch.Tensor) -> torch.Tensor:
+    by_columns = a.to_sparse_csc()
+    arrays = by_columns.ccol_indices(), by_columns.row_indices(), by_columns.values()
+    return csr(*arrays, tuple(a.shape)[::-1])
+
+
 def _apply(operand: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
     """In double precision, and without any contender's routine."""
     if operand.layout is torch.strided:
         return gate.widen(operand.reshape(len(operand), -1)) @ vector
     terms = gate.widen(operand.values()) * vector[operand.col_indices()]
-    rows = torch.repeat_interleave(operand.crow_indices().diff(), output_size=len(terms))
-    return terms.new_zeros(len(operand)).index_add_(0, rows, terms)
+    return terms.new_zeros(len(operand)).index_add_(0, _rows_of(operand), terms)
 
 
-def contenders(a: torch.Tensor, b: torch.Tensor) -> list[Contender]:
-    width = b.shape[1] if b.ndim == 2 else 1
+def _judge(
+    a: torch.Tensor, width: int, apply_exactly: Callable[[torch.Tensor], torch.Tensor]
+) -> Judge:
+    """Compares a result with the right one, both applied to a random vector."""
     wide = gate.widen(a.values()[:1]).dtype
     probe = torch.randn(width, dtype=wide, device=DEVICE, generator=generator())
-    expected = _apply(a, _apply(b, probe))
+    expected = apply_exactly(probe)
 
     def judge(result: Any) -> float:
-        product = _to_torch(result)
-        if product.layout is not torch.strided and product.crow_indices()[-1] != product._nnz():
+        matrix = _to_torch(result)
+        if matrix.layout is not torch.strided and matrix.crow_indices()[-1] != matrix._nnz():
             return float("inf")
-        error = (_apply(product, probe) - expected).norm() / expected.norm()
+        error = (_apply(matrix, probe) - expected).norm() / expected.norm()
         return float(error.nan_to_num(float("inf"))) / (ALLOWED_EPS * torch.finfo(a.dtype).eps)
 
-    def in_torch(name: str, function: Callable[..., Any]) -> Contender:
-        return Contender(name, lambda: partial(function, a, b), judge)
+    return judge
 
-    def in_cupy(name: str, function: Callable[..., Any]) -> Contender:
-        return Contender(name, lambda: partial(function, _to_cupy(a), _to_cupy(b)), judge, "cupy")
 
-    found = [in_torch(OURS[1], pgl.matmul), in_torch("PyTorch", operator.matmul)]
-    if a.is_cuda and find_spec("cupy"):
-        found += [in_cupy(OURS[0], pgl.matmul), in_cupy("CuPy", operator.matmul)]
-    if a.is_cuda and b.layout is not torch.strided:
-        found += [in_torch(name, partial(cusparse.spgemm, name)) for name in cusparse.ALGORITHMS]
+def _as_our_array(operand: Any) -> Any:
+    is_sparse = hasattr(operand, "indptr") or getattr(operand, "layout", None) is torch.sparse_csr
+    return pgl.csr_array(operand) if is_sparse else operand
+
+
+def _contenders(
+    operands: tuple[torch.Tensor, ...],
+    judge: Judge,
+    functions: tuple[Callable[..., Any], ...],
+    our_arrays: bool = False,
+) -> list[Contender]:
+    """`functions` are ours, PyTorch's and CuPy's. With `our_arrays`, ours gets those."""
+    ours, in_torch, in_cupy = functions
+
+    def entry(name: str, function: Callable[..., Any], pool: str) -> Contender:
+        def prepare() -> Callable[[], Any]:
+            placed = map(_to_cupy, operands) if pool == "cupy" else operands
+            converted = map(_as_our_array, placed) if our_arrays and name in OURS else placed
+            return partial(function, *converted)
+
+        return Contender(name, prepare, judge, pool)
+
+    found = [entry(OURS[1], ours, "torch"), entry("PyTorch", in_torch, "torch")]
+    if DEVICE == "cuda" and find_spec("cupy"):
+        found += [entry(OURS[0], ours, "cupy"), entry("CuPy", in_cupy, "cupy")]
     return found
 
 
-def with_dense(a: torch.Tensor, columns: int | None) -> list[Contender]:
+_PRODUCTS = pgl.matmul, operator.matmul, operator.matmul
+
+
+def _product_judge(a: torch.Tensor, b: torch.Tensor) -> Judge:
+    return _judge(a, b.shape[1] if b.ndim == 2 else 1, lambda probe: _apply(a, _apply(b, probe)))
+
+
+def with_dense(a: torch.Tensor, columns: int | None, *, our_arrays: bool) -> list[Contender]:
     shape = (a.shape[1],) if columns is None else (a.shape[1], columns)
-    return contenders(a, torch.randn(shape, dtype=a.dtype, device=DEVICE, generator=generator()))
+    x = torch.randn(shape, dtype=a.dtype, device=DEVICE, generator=generator())
+    return _contenders((a, x), _product_judge(a, x), _PRODUCTS, our_arrays)
 
 
 def with_transpose(a: torch.Tensor) -> list[Contender]:
-    by_columns = a.to_sparse_csc()
-    arrays = by_columns.ccol_indices(), by_columns.row_indices(), by_columns.values()
-    return contenders(a, csr(*arrays, tuple(a.shape)[::-1]))
+    b = _transposed(a)
+    judge = _product_judge(a, b)
+    direct = [
+        Contender(name, partial(partial, cusparse.spgemm, name, a, b), judge)
+        for name in cusparse.ALGORITHMS
+        if a.is_cuda
+    ]
+    return _contenders((a, b), judge, _PRODUCTS) + direct
+
+
+def plus_transpose(a: torch.Tensor) -> list[Contender]:
+    b = _transposed(a)
+    judge = _judge(a, a.shape[1], lambda probe: _apply(a, probe) + _apply(b, probe))
+    return _contenders((a, b), judge, (operator.add,) * 3, our_arrays=True)
+
+
+def from_shuffled(a: torch.Tensor) -> list[Contender]:
+    order = torch.randperm(a._nnz(), device=DEVICE, generator=generator())
+    places = torch.stack([_rows_of(a), a.col_indices()])[:, order].long()
+    coo = torch.sparse_coo_tensor(places, a.values()[order], a.shape, check_invariants=False)
+    functions = pgl.csr_array, torch.Tensor.to_sparse_csr, lambda matrix: matrix.tocsr()
+    return _contenders((coo,), _judge(a, a.shape[1], partial(_apply, a)), functions)

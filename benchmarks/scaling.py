@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import pygpulinalg as pgl
 from tests.support import gate
 
-from .cases import DEVICE, DTYPES, generator
+from .inputs import DEVICE, DTYPES, generator
 from .timing import milliseconds_for
 
 PLOT = Path(__file__).parent.parent / "docs" / "scaling.png"

@@ -9,12 +9,16 @@ from ._config import __version__, show_config
 from ._device_array import DeviceArray
 from ._matmul import matmul
 from ._settings import workspace_limit
+from ._sparse.arrays import coo_array, csc_array, csr_array
 from ._svd import SVDResult, svd, svdvals
 
 __all__ = [
     "DeviceArray",
     "SVDResult",
     "__version__",
+    "coo_array",
+    "csc_array",
+    "csr_array",
     "matmul",
     "show_config",
     "svd",

@@ -8,8 +8,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from . import DeviceArray, _cuda, matmul, show_config, svd
-from ._adapters.base import Compressed
+from . import DeviceArray, _cuda, csr_array, show_config, svd
 
 ON_GPU = _cuda.device_count() > 0
 
@@ -61,12 +60,9 @@ def _show_product(side: int, rng: np.random.Generator) -> bool:
     eye = scipy.sparse.eye_array(side)
     blocks = [scipy.sparse.kron(eye, step, "csr"), scipy.sparse.kron(step, eye, "csr")]
     g = scipy.sparse.vstack(blocks, format="csr")
-    arrays = [_place(array) for array in (g.data, g.indices, g.indptr)]
-    left, right = Compressed("csr", g.shape, *arrays), Compressed("csc", g.shape[::-1], *arrays)
-    parts, milliseconds = _timed(lambda: matmul(left, right))
-    product = scipy.sparse.csr_array(
-        (_fetch(parts.data), _fetch(parts.indices), _fetch(parts.indptr)), shape=parts.shape
-    )
+    placed = csr_array(tuple(map(_place, (g.data, g.indices, g.indptr))), g.shape)
+    result, milliseconds = _timed(lambda: placed @ placed.T)
+    product = result.to_scipy()
     probe = rng.standard_normal(g.shape[0])
     expected = g @ (g.T @ probe)
     error = float(np.linalg.norm(product @ probe - expected) / np.linalg.norm(expected))

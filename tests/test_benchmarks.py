@@ -23,7 +23,7 @@ def test_a_filtered_run_replaces_only_the_measured_part_of_a_page(tmp_path, pyte
     assert (lines[0], lines[-1]) == ("Head", "Tail")
     assert "stale" not in lines
     cases = [line.split(" | ")[0] for line in lines if "×**" in line]
-    assert cases == ["| 64 × 64 f64", "| grid @ vector", "| grid @ 32 columns", "| grid"]
+    assert cases == ["| 64 × 64 f64", *["| grid @ vector", "| grid @ 32 columns"] * 2, "| grid"]
 
 
 def test_only_right_results_count():

@@ -35,6 +35,19 @@ def test_other_types_give_the_default_float(device, dtype):
     np.testing.assert_array_equal(pgl.svdvals(x), np.float32([4, 2, 1]), strict=True)
 
 
+def test_sparse_arrays_of_jax_arrays(device):
+    host = np.float32([[0, 2, 0], [3, 0, 4]])
+    data, row, col = (
+        jax.device_put(np.array(x, t), device)
+        for x, t in (([4, 2, 3], "f4"), ([1, 0, 1], "i4"), ([2, 1, 0], "i4"))
+    )
+    a = pgl.csr_array((data, (row, col)))
+    product = a.T @ a.sum(1)
+    assert isinstance(product, jax.Array)
+    np.testing.assert_array_equal(product, host.T @ host.sum(1))
+    np.testing.assert_array_equal((a + a).to_scipy().toarray(), 2 * host)
+
+
 def test_transformations_and_out_are_refused(device):
     x = jax.device_put(np.eye(3, dtype=np.float32), device)
     for transformed in (jax.jit(pgl.svdvals), jax.grad(lambda x: pgl.svdvals(x).sum())):

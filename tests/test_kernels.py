@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+import pygpulinalg as pgl
 from pygpulinalg._testing import traced
 
 from .support.dense import DTYPES, gaussian, hard_matrices
-from .support.gate import check_svd
+from .support.gate import assert_valid, check_svd
 from .support.sparse import (
+    PATTERNS,
     check_dense_product,
+    ours,
     check_sparse_product,
     random_sparse,
     scrambled,
@@ -43,7 +46,8 @@ def test_jacobi_size_classes(fw, column_bytes, dtype):
 
 @pytest.mark.parametrize(("n", "dtype"), [(169, np.float32), (130, np.complex64)])
 def test_eigensolver_beyond_shared_memory(fw, n, dtype):
-    check_svd(fw, gaussian((2, n + 1, n), dtype))
+    host = gaussian((2, 2 * n, n), dtype)
+    assert_valid(host, *map(fw.host, pgl.svd(fw.array(host), full_matrices=False)))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -70,3 +74,17 @@ def test_sparse(fw, dtype, index_type):
     for width in (1, 3, 8):
         check_dense_product(fw, a, gaussian((301, width), dtype))
     check_sparse_product(fw, a, a.T)
+    check_dense_product(fw, a.T, gaussian(13, dtype))
+
+    mine = ours(fw, a)
+    total = mine.tocoo() - pgl.coo_array(fw.array(random_sparse(13, 301, 0.1, dtype).toarray()))
+    expected = a.toarray() - random_sparse(13, 301, 0.1, dtype).toarray()
+    rebuilt = pgl.csr_array(ours(fw, (2 * total.tocoo()).to_scipy()))
+    np.testing.assert_allclose(fw.host(rebuilt.toarray()), 2 * expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_sparse_tiles(fw, pattern):
+    a = PATTERNS[pattern]()
+    for width in (1, 6):
+        check_dense_product(fw, a, gaussian((a.shape[1], width)))

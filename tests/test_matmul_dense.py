@@ -9,6 +9,7 @@ from pygpulinalg._testing import traced
 
 from .support.dense import DTYPES, gaussian
 from .support.sparse import (
+    PATTERNS,
     assert_dense_product,
     check_dense_product,
     random_sparse,
@@ -99,9 +100,27 @@ def test_types_promote(fw, left, right, expected):
 
 
 @both_formats
-def test_counts_near_the_index_limit(fw, layout):
+def test_indices_that_are_stored_in_64_bits(fw, layout):
     with traced(index_limit=100):
         check_dense_product(fw, random_sparse(40, 30, 0.5).asformat(layout), gaussian(30))
+
+
+@both_formats
+@pytest.mark.parametrize("width", [(), (2,), (32,), (70,)], ids=str)
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_patterns_that_span_many_tiles(fw, pattern, layout, width):
+    a = PATTERNS[pattern]().asformat(layout)
+    check_dense_product(fw, a, gaussian((a.shape[1], *width)))
+
+
+@pytest.mark.parametrize("width", [(), (3,)], ids=str)
+def test_nan_in_rows_of_x_that_no_entry_meets(fw, width):
+    a = scipy.sparse.csr_array([[0, 2.0], [0, 0]])
+    x = np.ones((2, *width))
+    x[0] = np.nan
+    np.testing.assert_array_equal(
+        fw.host(pgl.matmul(fw.sparse(a), fw.array(x))).T.reshape(-1, 2)[0], [2, 0]
+    )
 
 
 def test_columns_are_split_to_fit_the_workspace_limit(fw):

@@ -5,7 +5,6 @@ import pytest
 import scipy.sparse
 
 import pygpulinalg as pgl
-from pygpulinalg._adapters.base import Compressed
 
 from .support.dense import gaussian
 from .support.sparse import check_dense_product, random_sparse
@@ -19,7 +18,7 @@ FAULTS = {
     "falls": (INDICES, [0, 3, 2, 4], r"indptr\[2\] is 2"),
     "negative pointer": (INDICES, [0, -(2**30), -5, 4], r"indptr\[1\] is -1073741824"),
     "points past the end": (INDICES, [0, 2**30, 2**30, 4], r"indptr\[1\] is 1073741824"),
-    "ends short": (INDICES, [0, 2, 3, 3], r"indptr\[3\] is 3, .* entries, 4"),
+    "ends short": (INDICES, [0, 2, 3, 3], r"indptr\[3\] is 3, .* entries, at 4"),
     "too few pointers": (INDICES, [0, 2, 4], "indptr has length 3"),
 }
 
@@ -37,6 +36,8 @@ def test_bad_structure(fw, fault, layout, index_type):
             pgl.matmul(bad, other)
     with pytest.raises(ValueError, match=rf"b\.{message}"):
         pgl.matmul(fw.sparse(good), bad)
+    with pytest.raises(ValueError, match=rf"^{message}"):
+        getattr(pgl, f"{layout}_array")(tuple(map(fw.array, arrays)), (3, 3))
     check_dense_product(fw, good, np.ones(3))
 
 
@@ -47,25 +48,21 @@ def test_an_index_that_would_wrap_to_a_valid_one(fw):
         pgl.matmul(bad, bad)
 
 
-def parts(fw, shape=(3, 3), data=(1.0,) * 4, indices=INDICES, indptr=INDPTR):
-    return Compressed("csr", shape, *(fw.array(np.asarray(p)) for p in (data, indices, indptr)))
-
-
-def test_arrays_that_do_not_belong_together(fw):
-    x = fw.array(np.ones(3))
-    with pytest.raises(ValueError, match=r"a\.indices has length 4 and a\.data has length 3"):
-        pgl.matmul(parts(fw, data=np.ones(3)), x)
-    with pytest.raises(ValueError, match=r"a\.data has shape \(4, 1\)"):
-        pgl.matmul(parts(fw, data=np.ones((4, 1))), x)
-    with pytest.raises(TypeError, match=r"a\.indices has type float64"):
-        pgl.matmul(parts(fw, indices=np.ones(4)), x)
-    with pytest.raises(OverflowError, match="a has a side of 2147483648"):
-        pgl.matmul(parts(fw, shape=(3, 2**31)), x)
-
-
-def test_pointers_and_indices_of_different_types(fw):
-    result = pgl.matmul(parts(fw, indptr=np.int32(INDPTR)), fw.array(np.array([1.0, 10, 100])))
-    np.testing.assert_array_equal(fw.host(result), [101, 10, 100])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("width", [(), (4,)], ids=str)
+def test_any_damage_to_a_large_structure_is_found(fw, layout, width):
+    """Large enough for a GPU to cut it into tiles, which then do the checking."""
+    good = random_sparse(900, 900, 0.01).asformat(layout)
+    x = fw.array(np.ones((900, *width)))
+    rng = np.random.default_rng(0)
+    for trial in range(60):
+        arrays = [good.data, good.indices.copy(), good.indptr.copy()]
+        damaged = arrays[1 + trial % 2]
+        start = rng.choice([0, len(damaged) - 1, rng.integers(len(damaged))], p=[0.1, 0.1, 0.8])
+        damaged[start : start + rng.choice([1, 300])] = rng.choice([-1, -(2**31), 2**31 - 1, 9999])
+        with pytest.raises(ValueError, match=rf"a\.ind\w+\[{start}\] is "):
+            pgl.matmul(fw.compressed(layout, good.shape, *map(fw.array, arrays)), x)
+    check_dense_product(fw, good, np.ones(900))
 
 
 def test_shapes_that_do_not_fit(fw):
@@ -76,11 +73,6 @@ def test_shapes_that_do_not_fit(fw):
         pgl.matmul(a, a)
     with pytest.raises(ValueError, match="must be a vector or a matrix"):
         pgl.matmul(a, fw.array(np.ones((2, 3, 2))))
-
-
-def test_other_sparse_formats_are_refused():
-    with pytest.raises(TypeError, match="a has the sparse format coo; convert it"):
-        pgl.matmul(scipy.sparse.coo_array(np.eye(2)), np.ones(2))
 
 
 def test_mixed_devices_are_refused(gpu_fw):

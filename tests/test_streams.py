@@ -8,7 +8,7 @@ import pygpulinalg as pgl
 from .support import frameworks
 from .support.dense import gaussian
 from .support.gate import assert_valid
-from .support.sparse import assert_dense_product, random_sparse
+from .support.sparse import PATTERNS, assert_dense_product, ours, random_sparse
 
 
 def late_array(fw, host):
@@ -63,15 +63,39 @@ def test_small_matrices_replay_in_a_graph(gpu_fw, shape, dtype):
     assert_valid(host, *map(gpu_fw.host, result))
 
 
+@pytest.mark.parametrize("width", [(), (8,)], ids=str)
+@pytest.mark.parametrize("pattern", ["stencil", "long rows"])
+def test_planned_sparse_products_replay_in_a_graph(gpu_fw, pattern, width):
+    host = PATTERNS[pattern]()
+    a = ours(gpu_fw, host)
+    operands = [gpu_fw.array(np.zeros((side, *width))) for side in host.shape[::-1]]
+
+    def products():
+        return a @ operands[0], a.T @ operands[1]
+
+    products()
+    results, replay = gpu_fw.capture(products)
+    values = [gaussian(tuple(x.shape)) for x in operands]
+    for x, new in zip(operands, values, strict=True):
+        x[...] = gpu_fw.array(new)
+    a.data *= 2
+    replay()
+    for result, matrix, x in zip(results, (host, host.T), values, strict=True):
+        assert_dense_product(gpu_fw.host(result), 2 * matrix, x)
+
+
 def test_calls_that_cannot_be_captured_leave_the_capture_intact(gpu_fw):
     small, large = gpu_fw.array(np.diag([1.0, 2.0])), gpu_fw.array(gaussian((600, 600)))
     sparse = gpu_fw.sparse(random_sparse(2, 2, 1))
+    unplanned = pgl.csr_array(sparse)
 
     def body():
         for call in (
             lambda: pgl.svd(small),
             lambda: pgl.svd(large, check_finite=False),
             lambda: pgl.matmul(sparse, small),
+            lambda: unplanned @ small,
+            lambda: unplanned + unplanned,
         ):
             with pytest.raises(RuntimeError, match="cannot be captured"):
                 call()

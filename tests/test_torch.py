@@ -23,6 +23,9 @@ def test_gradients_are_refused_not_dropped(torch_fw):
         lambda: pgl.svd(x),
         lambda: pgl.svdvals(x),
         lambda: pgl.matmul(sparse, x),
+        lambda: pgl.csr_array(x),
+        lambda: pgl.csr_array(sparse) @ x,
+        lambda: pgl.csr_array(sparse) * x.sum(),
         lambda: pgl.matmul(sparse.detach().requires_grad_(), x.detach()),
         lambda: pgl.svd(x.detach().clone(), out=(x, x.detach()[0].clone(), x.detach().clone())),
     ]
@@ -70,7 +73,7 @@ def test_what_has_no_plain_memory_is_refused(torch_fw):
         pgl.svd(x.to("meta"))
     with pytest.raises(TypeError, match=r"layout torch\.sparse_csr"):
         pgl.svd(x.to_sparse_csr())
-    with pytest.raises(TypeError, match="sparse format coo"):
-        pgl.matmul(x.to_sparse(), x)
+    with pytest.raises(ValueError, match="dense rows"):
+        pgl.matmul(x.to_sparse(1), x)
     with pytest.raises(TypeError, match=r"torch\.float8_e5m2"):
         pgl.svd(x.to(torch.float8_e5m2))

@@ -9,6 +9,7 @@
 
 #include "core/array.h"
 #include "core/csr.h"
+#include "core/element.h"
 #include "core/matrix.h"
 
 /* to[:, j] = from[:, order[j]] * factors[j], where every part is optional. */
@@ -63,11 +64,22 @@ typedef struct {
     pgl_lead lead;
 } pgl_small_svd;
 
-/* What is wrong with a CSR matrix. Positions are INT64_MAX where nothing is. */
+/* What a look at a sparse matrix found. Positions are INT64_MAX where nothing is wrong. */
 typedef struct {
-    int64_t bad_pointer, bad_index;
+    int64_t bad_major, bad_index; /* The first is of a pointer, or for COO of a row. */
+    int64_t rows_used, cols_used; /* One more than the largest index. The first is only for COO. */
     bool canonical;
 } pgl_csr_report;
+
+/* The sparse side of a product with a dense operand. Its entries may be in any order. */
+typedef struct {
+    pgl_csr a;
+    bool transpose;
+    bool checked; /* Otherwise its arrays may hold anything. */
+    /* Optional, and only for back ends that plan: where in `values` each entry's value is. */
+    const char *sources;
+    pgl_csr_plan plan;
+} pgl_csr_product;
 
 typedef enum {
     PGL_SPGEMM_ALG1,
@@ -76,7 +88,7 @@ typedef enum {
     PGL_SPGEMM_ALGORITHMS
 } pgl_spgemm_algorithm;
 
-/* c = a b for canonical operands of one value type and one index type. `c->pointers` is given.
+/* c = a b for canonical, aligned operands of one value and index type. `c->pointers` is given.
    Once `c->nnz` is known, `place` is called to set `c->indices` and `c->values`; if it leaves
    them NULL, only the count is wanted. */
 typedef struct {
@@ -96,6 +108,7 @@ struct pgl_backend {
     pgl_status (*begin)(pgl_call *call);
     void (*end)(pgl_call *call);
 
+    pgl_status (*wait)(pgl_call *call);
     pgl_status (*upload)(pgl_call *call, void *to, const void *host, int64_t bytes);
     pgl_status (*download)(pgl_call *call, void *host, const void *from, int64_t bytes);
     pgl_status (*set_bytes)(pgl_call *call, void *to, int value, int64_t bytes);
@@ -110,6 +123,10 @@ struct pgl_backend {
     /* Overwrites the columns whose amplitude is not zero with pgl_noise times that amplitude. */
     pgl_status (*fill_noise)(pgl_call *call, pgl_matrix to, const double *amplitudes,
                              uint32_t seed);
+
+    /* Applies pgl_scaled to a packed run, in place. */
+    pgl_status (*scale_values)(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                               pgl_value_map map);
 
     /* ---- Reductions ---- */
 
@@ -151,19 +168,42 @@ struct pgl_backend {
     /* Whether gesvd is faster for this matrix than the Gram route. */
     bool (*gesvd_takes)(pgl_matrix a, bool vectors);
 
-    /* ---- Sparse ---- */
+    /* ---- Sparse. A new matrix comes with its shape, and gets its `nnz` before `place` runs. ----
+     */
 
-    /* Safe on any content of the arrays. */
+    /* For CSR or COO. Safe on any content of the arrays. */
     pgl_status (*csr_inspect)(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
     /* to[i] = from[i] + shift. `to` may be `from`. */
     pgl_status (*shift_indices)(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
                                 int64_t shift);
-    /* The canonical form of `from` or of its transpose, with duplicates summed in stored order.
-       `to` has the same types and room for as many entries; its `nnz` is set. */
-    pgl_status (*csr_reorder)(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
-    /* y = a x or a^T x, for packed, aligned, row-major x and y. Only a^T x may be declined. */
-    pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+    /* The pointers of a COO matrix whose rows are in order, and the reverse. */
+    pgl_status (*count_rows)(pgl_call *call, pgl_indices pointers, const pgl_csr *a);
+    pgl_status (*expand_rows)(pgl_call *call, pgl_indices rows, const pgl_csr *a, int64_t shift);
+    /* The canonical form of a CSR or COO matrix or of its transpose, with duplicates summed in
+       stored order. Without `place`, `to` has room for all entries already. */
+    pgl_status (*csr_reorder)(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose,
+                              pgl_placer place);
+    /* Without pointers and indices, `from` is dense and row-major. */
+    pgl_status (*csr_drop_zeros)(pgl_call *call, pgl_csr *to, const pgl_csr *from,
+                                 pgl_placer place);
+    /* For canonical operands of one value type and one index type. */
+    pgl_status (*csr_add)(pgl_call *call, pgl_csr *c, const pgl_csr *a, const pgl_csr *b,
+                          bool subtract, pgl_placer place);
+    /* Writes a canonical matrix to the cells of pgl_cell_of. */
+    pgl_status (*csr_render)(pgl_call *call, pgl_matrix to, const pgl_csr *a, pgl_rendering what,
+                             int64_t diagonal);
+
+    /* y = a x or a^T x, for packed, aligned, row-major x and y, of which none is empty. It returns
+       PGL_BAD_VALUE, without a message, if the structure is wrong, and may decline a^T x. */
+    pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                pgl_matrix x);
+    /* These two are NULL in a back end that needs no plans. One makes the plan's arrays as results
+       0 and 1. The other gives the transposed structure, with its sources in the place of values.
+     */
+    pgl_status (*csr_plan)(pgl_call *call, pgl_csr_plan *plan, const pgl_csr *a);
+    pgl_status (*csr_sort_sources)(pgl_call *call, pgl_csr *to, const pgl_csr *from,
+                                   pgl_placer place);
+
     /* work[i] = the number of scalar products in the first i rows of a b, for i = 0 to rows. */
     pgl_status (*count_products)(pgl_call *call, int64_t *work, const pgl_csr *a, const pgl_csr *b);
     /* Returns PGL_NO_MEMORY if the algorithm runs out of memory or of any other resource. */

@@ -82,20 +82,73 @@ PGL_ELEMENT_FUNCTION double pgl_decode_real(const pgl_raw *raw, pgl_dtype dtype)
     }
 }
 
-/* Converts an element of any type to a working type, in place. */
+/* Converts an element of any type to a working type, or an integer to PGL_I64, in place. An integer
+   of over 53 bits is only kept large, which is enough for an index to be refused. */
 PGL_ELEMENT_FUNCTION void pgl_convert(pgl_raw *raw, pgl_dtype to, pgl_dtype from, bool conj) {
     pgl_number value = {pgl_decode_real(raw, from), 0};
     if (from == PGL_C64 || from == PGL_C128) {
         value.im = from == PGL_C64 ? raw->f32[1] : raw->f64[1];
         value.im = conj ? -value.im : value.im;
     }
-    if (to == PGL_F32 || to == PGL_C64) {
+    if (to == PGL_I64) {
+        raw->i64 = fabs(value.re) < 0x1p62 ? (int64_t)value.re : INT64_MAX;
+    } else if (to == PGL_F32 || to == PGL_C64) {
         raw->f32[0] = (float)value.re;
         raw->f32[1] = (float)value.im;
     } else {
         raw->f64[0] = value.re;
         raw->f64[1] = value.im;
     }
+}
+
+typedef struct {
+    pgl_number factor;
+    bool divide, conj;
+} pgl_value_map;
+
+/* value * factor or value / factor. A real factor leaves an infinite part to itself. */
+PGL_ELEMENT_FUNCTION pgl_number pgl_scaled(pgl_number value, pgl_value_map map) {
+    pgl_number by = map.factor;
+    pgl_number result;
+    if (by.im == 0) {
+        result.re = map.divide ? value.re / by.re : value.re * by.re;
+        result.im = map.divide ? value.im / by.re : value.im * by.re;
+        return result;
+    }
+    double modulus = 1;
+    if (map.divide) {
+        modulus = hypot(by.re, by.im);
+        by.re /= modulus;
+        by.im /= -modulus;
+    }
+    result.re = ((value.re * by.re) - (value.im * by.im)) / modulus;
+    result.im = ((value.re * by.im) + (value.im * by.re)) / modulus;
+    return result;
+}
+
+/* The dense arrays that a sparse matrix can be written into. */
+typedef enum {
+    PGL_WHOLE,
+    PGL_DIAGONAL, /* As one row. */
+    PGL_PICTURE   /* A smaller matrix, with 1 wherever an entry falls. */
+} pgl_rendering;
+
+typedef struct {
+    int64_t row, col; /* A row below zero is nowhere. */
+} pgl_cell;
+
+PGL_ELEMENT_FUNCTION pgl_cell pgl_cell_of(pgl_rendering what, int64_t diagonal, int64_t row,
+                                          int64_t col, int64_t rows, int64_t cols, int64_t height,
+                                          int64_t width) {
+    pgl_cell cell = {row, col};
+    if (what == PGL_DIAGONAL) {
+        cell.row = col - row == diagonal ? 0 : -1;
+        cell.col = row < col ? row : col;
+    } else if (what == PGL_PICTURE) {
+        cell.row = row * height / rows;
+        cell.col = col * width / cols;
+    }
+    return cell;
 }
 
 /* A number in [-1, 1) that looks random but depends only on its place, so results repeat. */

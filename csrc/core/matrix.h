@@ -45,6 +45,11 @@ static inline pgl_order pgl_order_of(pgl_matrix a) {
     return pgl_abs(a.col_stride) < pgl_abs(a.row_stride) ? PGL_ROW_MAJOR : PGL_COLUMN_MAJOR;
 }
 
+/* Whether one matrix is just its values, row after row. */
+static inline bool pgl_is_packed_by_rows(pgl_matrix a) {
+    return !a.conj && (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
+}
+
 static inline pgl_matrix pgl_advance(pgl_matrix a, int64_t elements) {
     if (a.data) {
         a.data += elements * pgl_dtype_size(a.dtype);

@@ -1,4 +1,4 @@
-/* Sparse products on cuSPARSE, wherever it is right and repeatable. */
+/* The product of two sparse matrices on cuSPARSE. */
 #include "cuda/handles.h"
 #include "cuda/primitives.h"
 
@@ -11,7 +11,6 @@
 /* Destroyed together by `destroy`, whichever were made. */
 typedef struct {
     cusparseSpMatDescr_t a, b, c;
-    cusparseDnVecDescr_t x, y;
     cusparseSpGEMMDescr_t product;
 } descriptors;
 
@@ -21,12 +20,6 @@ static void destroy(const descriptors *made) {
         if (matrices[i]) {
             (void)cusparseDestroySpMat(matrices[i]);
         }
-    }
-    if (made->x) {
-        (void)cusparseDestroyDnVec(made->x);
-    }
-    if (made->y) {
-        (void)cusparseDestroyDnVec(made->y);
     }
     if (made->product) {
         (void)cusparseSpGEMM_destroyDescr(made->product);
@@ -39,54 +32,6 @@ static pgl_status describe_matrix(pgl_call *call, const pgl_csr *a, cusparseSpMa
         cusparseCreateCsr(matrix, a->rows, a->cols, a->nnz, a->pointers, a->indices, a->values,
                           index, index, CUSPARSE_INDEX_BASE_ZERO, pgl_cuda_type(a->dtype));
     return pgl_check_cusparse(call, status, "CreateCsr");
-}
-
-static pgl_status describe_vector(pgl_call *call, pgl_matrix x, cusparseDnVecDescr_t *vector) {
-    return pgl_check_cusparse(
-        call, cusparseCreateDnVec(vector, x.rows, x.data, pgl_cuda_type(x.dtype)), "CreateDnVec");
-}
-
-static pgl_status spmv(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose, pgl_matrix x,
-                       descriptors *made) {
-    cusparseHandle_t handle = NULL;
-    PGL_TRY(pgl_cusparse(call, &handle));
-    PGL_TRY(describe_matrix(call, a, &made->a));
-    PGL_TRY(describe_vector(call, x, &made->x));
-    PGL_TRY(describe_vector(call, y, &made->y));
-    /* Only ALG2 repeats its bits, and only untransposed. */
-    cusparseSpMVAlg_t algorithm = transpose ? CUSPARSE_SPMV_CSR_ALG1 : CUSPARSE_SPMV_CSR_ALG2;
-    cusparseOperation_t op = transpose ? CUSPARSE_OPERATION_TRANSPOSE : NOT_TRANSPOSED;
-    const void *one = pgl_scalar(a->dtype, true);
-    const void *zero = pgl_scalar(a->dtype, false);
-    cudaDataType type = pgl_cuda_type(a->dtype);
-    size_t bytes = 0;
-    void *workspace = NULL;
-    PGL_TRY(pgl_check_cusparse(call,
-                               cusparseSpMV_bufferSize(handle, op, one, made->a, made->x, zero,
-                                                       made->y, type, algorithm, &bytes),
-                               "SpMV_bufferSize"));
-    PGL_TRY(pgl_vendor_workspace(call, bytes, &workspace));
-    /* SpMV has let old contents of y through in spite of a zero beta. */
-    PGL_TRY(pgl_cuda_set_bytes(call, y.data, 0, y.rows * pgl_dtype_size(y.dtype)));
-    return pgl_check_cusparse(
-        call,
-        cusparseSpMV(handle, op, one, made->a, made->x, zero, made->y, type, algorithm, workspace),
-        "SpMV");
-}
-
-/* No SpMM algorithm of cuSPARSE 13.0 repeats its bits. Its SpMV takes no duplicates, and fails with
-   32-bit counts near their limit. Our kernel does all of those. */
-pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
-                                 pgl_matrix x) {
-    int64_t largest_count = pgl_max(a->nnz, pgl_max(a->rows, a->cols));
-    bool indexable = a->index_type == PGL_I64 || largest_count <= call->settings.index_limit / 2;
-    if (x.cols > 1 || !a->canonical || !indexable) {
-        return transpose ? PGL_DECLINED : pgl_cuda_gather_product(call, y, a, x);
-    }
-    descriptors made = {0};
-    pgl_status status = spmv(call, y, a, transpose, x, &made);
-    destroy(&made);
-    return status;
 }
 
 /* The arguments that all steps of SpGEMM share. */

@@ -13,8 +13,6 @@ pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
 pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
-pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
-                                 pgl_matrix x);
 pgl_status pgl_cuda_spgemm(pgl_call *call, const pgl_spgemm *product);
 
 /* ---- On our kernels ---- */
@@ -24,6 +22,8 @@ pgl_status pgl_cuda_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_cop
 pgl_status pgl_cuda_fill(pgl_call *call, pgl_matrix to, double value);
 pgl_status pgl_cuda_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,
                                uint32_t seed);
+pgl_status pgl_cuda_scale_values(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                                 pgl_value_map map);
 
 pgl_status pgl_cuda_max_abs(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a);
@@ -43,7 +43,21 @@ pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fau
 pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
 pgl_status pgl_cuda_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
                                   int64_t shift);
-pgl_status pgl_cuda_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
+pgl_status pgl_cuda_count_rows(pgl_call *call, pgl_indices pointers, const pgl_csr *a);
+pgl_status pgl_cuda_expand_rows(pgl_call *call, pgl_indices rows, const pgl_csr *a, int64_t shift);
+pgl_status pgl_cuda_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose,
+                                pgl_placer place);
+pgl_status pgl_cuda_csr_drop_zeros(pgl_call *call, pgl_csr *to, const pgl_csr *from,
+                                   pgl_placer place);
+pgl_status pgl_cuda_csr_add(pgl_call *call, pgl_csr *c, const pgl_csr *a, const pgl_csr *b,
+                            bool subtract, pgl_placer place);
+pgl_status pgl_cuda_csr_render(pgl_call *call, pgl_matrix to, const pgl_csr *a, pgl_rendering what,
+                               int64_t diagonal);
+pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
+                                 pgl_matrix x);
+pgl_status pgl_cuda_csr_plan(pgl_call *call, pgl_csr_plan *plan, const pgl_csr *a);
+pgl_status pgl_cuda_csr_sort_sources(pgl_call *call, pgl_csr *to, const pgl_csr *from,
+                                     pgl_placer place);
 pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
                                    const pgl_csr *b);
 
@@ -59,8 +73,5 @@ pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, d
 
 /* Zeroes what is below the diagonal. */
 pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a);
-
-/* y = a x, as csr_multiply has it, for any order of entries and with the same bits on every run. */
-pgl_status pgl_cuda_gather_product(pgl_call *call, pgl_matrix y, const pgl_csr *a, pgl_matrix x);
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef PGL_HOST_ACCESS_H
 #define PGL_HOST_ACCESS_H
 
+#include "core/csr.h"
 #include "core/element.h"
 #include "core/matrix.h"
 
@@ -94,6 +95,22 @@ PGL_SPECIALISED void pgl_store_index(pgl_dtype type, void *data, int64_t at, int
         ((int32_t *)data)[at] = (int32_t)value;
     } else {
         ((int64_t *)data)[at] = value;
+    }
+}
+
+/* For a matrix that is first only counted, and then with `fill` written. */
+static inline void pgl_append(pgl_csr *to, bool fill, int64_t col, pgl_number value) {
+    if (fill) {
+        pgl_store_index(to->index_type, to->indices, to->nnz, col);
+        pgl_store(to->dtype, to->values, to->nnz, value);
+    }
+    to->nnz++;
+}
+
+/* The end of row -1 is the first pointer. */
+static inline void pgl_end_row(pgl_csr *to, bool fill, int64_t row) {
+    if (fill) {
+        pgl_store_index(to->index_type, to->pointers, row + 1, row < 0 ? 0 : to->nnz);
     }
 }
 

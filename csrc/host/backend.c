@@ -3,7 +3,7 @@
 #include "host/host.h"
 #include "host/primitives.h"
 
-static pgl_status begin(pgl_call *call) {
+static pgl_status do_nothing(pgl_call *call) {
     return PGL_OK;
 }
 
@@ -31,8 +31,9 @@ static bool gesvd_takes(pgl_matrix a, bool vectors) {
 const pgl_backend pgl_host_backend = {
     .panel_bytes = 8 * PGL_MIB,
     .stack_bytes = 4 * PGL_MIB,
-    .begin = begin,
+    .begin = do_nothing,
     .end = end,
+    .wait = do_nothing,
     .upload = move_bytes,
     .download = move_bytes,
     .set_bytes = set_bytes,
@@ -40,6 +41,7 @@ const pgl_backend pgl_host_backend = {
     .copy = pgl_host_copy,
     .fill = pgl_host_fill,
     .fill_noise = pgl_host_fill_noise,
+    .scale_values = pgl_host_scale_values,
     .max_abs = pgl_host_max_abs,
     .column_norms = pgl_host_column_norms,
     .sum_stack = pgl_host_sum_stack,
@@ -52,6 +54,11 @@ const pgl_backend pgl_host_backend = {
     .csr_inspect = pgl_host_csr_inspect,
     .shift_indices = pgl_host_shift_indices,
     .csr_reorder = pgl_host_csr_reorder,
+    .count_rows = pgl_host_count_rows,
+    .expand_rows = pgl_host_expand_rows,
+    .csr_drop_zeros = pgl_host_csr_drop_zeros,
+    .csr_add = pgl_host_csr_add,
+    .csr_render = pgl_host_csr_render,
     .csr_multiply = pgl_host_csr_multiply,
     .count_products = pgl_host_count_products,
     .spgemm = pgl_host_spgemm,

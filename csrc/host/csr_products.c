@@ -6,24 +6,41 @@
 #include "host/access.h"
 #include "host/primitives.h"
 
-PGL_SPECIALISED void times_vector(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
+/* The products check what they read, and return false if it is wrong. */
+PGL_SPECIALISED bool times_vector(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
                                   const void *restrict x) {
     for (int64_t row = 0, entry = 0; row < a.rows; row++) {
+        int64_t end = pgl_load_index(type, a.pointers, row + 1);
+        if (end < entry || end > a.nnz) {
+            return false;
+        }
         pgl_number sum = {0, 0};
-        for (int64_t end = pgl_load_index(type, a.pointers, row + 1); entry < end; entry++) {
-            pgl_number factor = pgl_load(dtype, x, pgl_load_index(type, a.indices, entry));
-            sum = pgl_sum_of(sum, pgl_product_of(dtype, pgl_load(dtype, a.values, entry), factor));
+        for (; entry < end; entry++) {
+            int64_t col = pgl_load_index(type, a.indices, entry);
+            if ((uint64_t)col >= (uint64_t)a.cols) {
+                return false;
+            }
+            sum = pgl_sum_of(sum, pgl_product_of(dtype, pgl_load(dtype, a.values, entry),
+                                                 pgl_load(dtype, x, col)));
         }
         pgl_store(dtype, y, row, sum);
     }
+    return true;
 }
 
 /* Adds a multiple of a row of x to a row of y, for each entry. */
-PGL_SPECIALISED void add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
+PGL_SPECIALISED bool add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
                               bool transpose, const void *restrict x, int64_t width) {
     for (int64_t row = 0, entry = 0; row < a.rows; row++) {
-        for (int64_t end = pgl_load_index(type, a.pointers, row + 1); entry < end; entry++) {
+        int64_t end = pgl_load_index(type, a.pointers, row + 1);
+        if (end < entry || end > a.nnz) {
+            return false;
+        }
+        for (; entry < end; entry++) {
             int64_t col = pgl_load_index(type, a.indices, entry);
+            if ((uint64_t)col >= (uint64_t)a.cols) {
+                return false;
+            }
             int64_t target = (transpose ? col : row) * width;
             int64_t source = (transpose ? row : col) * width;
             pgl_number value = pgl_load(dtype, a.values, entry);
@@ -33,30 +50,30 @@ PGL_SPECIALISED void add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y,
             }
         }
     }
+    return true;
 }
 
-PGL_SPECIALISED void times_dense(pgl_dtype dtype, pgl_dtype type, pgl_matrix y, const pgl_csr *a,
+PGL_SPECIALISED bool times_dense(pgl_dtype dtype, pgl_dtype type, pgl_matrix y, pgl_csr a,
                                  bool transpose, pgl_matrix x) {
+    if (pgl_load_index(type, a.pointers, 0) != 0 ||
+        pgl_load_index(type, a.pointers, a.rows) != a.nnz) {
+        return false;
+    }
     if (x.cols == 1 && !transpose) {
-        times_vector(dtype, type, y.data, *a, x.data);
-        return;
+        return times_vector(dtype, type, y.data, a, x.data);
     }
     memset(y.data, 0, (size_t)(pgl_elements(y) * pgl_dtype_size(dtype)));
-    if (x.cols == 1) {
-        add_rows(dtype, type, y.data, *a, true, x.data, 1);
-    } else {
-        add_rows(dtype, type, y.data, *a, transpose, x.data, x.cols);
-    }
+    return x.cols == 1 ? add_rows(dtype, type, y.data, a, true, x.data, 1)
+                       : add_rows(dtype, type, y.data, a, transpose, x.data, x.cols);
 }
 
-pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x) {
-    if (a->index_type == PGL_I32) {
-        PGL_FOR_TYPE(a->dtype, times_dense, PGL_I32, y, a, transpose, x);
-    } else {
-        PGL_FOR_TYPE(a->dtype, times_dense, PGL_I64, y, a, transpose, x);
-    }
-    return PGL_OK;
+    pgl_csr a = product->a;
+    bool sound = a.index_type == PGL_I32
+                     ? PGL_FOR_TYPE(a.dtype, times_dense, PGL_I32, y, a, product->transpose, x)
+                     : PGL_FOR_TYPE(a.dtype, times_dense, PGL_I64, y, a, product->transpose, x);
+    return sound ? PGL_OK : PGL_BAD_VALUE;
 }
 
 pgl_status pgl_host_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,

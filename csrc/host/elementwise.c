@@ -125,3 +125,11 @@ pgl_status pgl_host_fill_noise(pgl_call *call, pgl_matrix to, const double *ampl
     }
     return PGL_OK;
 }
+
+pgl_status pgl_host_scale_values(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                                 pgl_value_map map) {
+    for (int64_t i = 0; i < count; i++) {
+        pgl_store(dtype, values, i, pgl_scaled(pgl_load(dtype, values, i), map));
+    }
+    return PGL_OK;
+}

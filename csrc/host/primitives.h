@@ -9,6 +9,8 @@ pgl_status pgl_host_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_cop
 pgl_status pgl_host_fill(pgl_call *call, pgl_matrix to, double value);
 pgl_status pgl_host_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,
                                uint32_t seed);
+pgl_status pgl_host_scale_values(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                                 pgl_value_map map);
 
 pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_host_column_norms(pgl_call *call, double *host, pgl_matrix a);
@@ -23,8 +25,17 @@ pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix
 pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
 pgl_status pgl_host_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
                                   int64_t shift);
-pgl_status pgl_host_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
-pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr *a, bool transpose,
+pgl_status pgl_host_count_rows(pgl_call *call, pgl_indices pointers, const pgl_csr *a);
+pgl_status pgl_host_expand_rows(pgl_call *call, pgl_indices rows, const pgl_csr *a, int64_t shift);
+pgl_status pgl_host_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose,
+                                pgl_placer place);
+pgl_status pgl_host_csr_drop_zeros(pgl_call *call, pgl_csr *to, const pgl_csr *from,
+                                   pgl_placer place);
+pgl_status pgl_host_csr_add(pgl_call *call, pgl_csr *c, const pgl_csr *a, const pgl_csr *b,
+                            bool subtract, pgl_placer place);
+pgl_status pgl_host_csr_render(pgl_call *call, pgl_matrix to, const pgl_csr *a, pgl_rendering what,
+                               int64_t diagonal);
+pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x);
 pgl_status pgl_host_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
                                    const pgl_csr *b);

@@ -165,3 +165,8 @@ int pgl_parse_array(PyObject *source, const char *name, pgl_array *array) {
     }
     return 0;
 }
+
+int pgl_as_pointer(PyObject *number, void *pointer) {
+    *(void **)pointer = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}

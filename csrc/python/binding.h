@@ -15,6 +15,9 @@ int pgl_import_numpy(void);
    the typestr "bfloat16". Returns -1 with an exception set, as all of this folder does. */
 int pgl_parse_array(PyObject *source, const char *name, pgl_array *array);
 
+/* A converter for "O&", from an address to a pointer. */
+int pgl_as_pointer(PyObject *number, void *pointer);
+
 /* ---- context.c ---- */
 
 enum {
@@ -29,6 +32,10 @@ PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *argume
 
 /* Sets the exception that goes with a status other than PGL_OK, and returns NULL. */
 PyObject *pgl_raise(const pgl_call *call, pgl_status status);
+
+/* ---- sparse.c ---- */
+
+extern PyMethodDef pgl_sparse_methods[];
 
 /* ---- devices.c ---- */
 

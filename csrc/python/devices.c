@@ -56,15 +56,10 @@ static PyObject *find_device(PyObject *module, PyObject *arguments) {
     return status == PGL_OK ? PyLong_FromLong(call.device) : pgl_raise(&call, status);
 }
 
-static int as_pointer(PyObject *number, void *pointer) {
-    *(void **)pointer = PyLong_AsVoidPtr(number);
-    return !PyErr_Occurred();
-}
-
 static PyObject *allocate(PyObject *module, PyObject *arguments) {
     pgl_call call = {0};
     long long bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "iO&L", &call.device, as_pointer, &call.stream, &bytes) ||
+    if (!PyArg_ParseTuple(arguments, "iO&L", &call.device, pgl_as_pointer, &call.stream, &bytes) ||
         !pgl_loaded_cuda()) {
         return NULL;
     }
@@ -79,8 +74,8 @@ static PyObject *release(PyObject *module, PyObject *arguments) {
     pgl_call call = {0};
     void *data = NULL;
     int shared = 0;
-    if (!PyArg_ParseTuple(arguments, "iO&O&p", &call.device, as_pointer, &call.stream, as_pointer,
-                          &data, &shared) ||
+    if (!PyArg_ParseTuple(arguments, "iO&O&p", &call.device, pgl_as_pointer, &call.stream,
+                          pgl_as_pointer, &data, &shared) ||
         !pgl_loaded_cuda()) {
         return NULL;
     }
@@ -95,8 +90,8 @@ static PyObject *transfer(PyObject *module, PyObject *arguments) {
     void *to = NULL;
     void *from = NULL;
     long long bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "iO&|O&O&L", &call.device, as_pointer, &call.stream,
-                          as_pointer, &to, as_pointer, &from, &bytes) ||
+    if (!PyArg_ParseTuple(arguments, "iO&|O&O&L", &call.device, pgl_as_pointer, &call.stream,
+                          pgl_as_pointer, &to, pgl_as_pointer, &from, &bytes) ||
         !pgl_loaded_cuda()) {
         return NULL;
     }

@@ -1,7 +1,6 @@
-/* The operations: arguments in, a call to the algorithm, results out. */
+/* The module, and its SVD: arguments in, a call to the algorithm, results out. */
 #include "python/binding.h"
 
-#include "sparse/matmul.h"
 #include "svd/svd.h"
 
 static pgl_status run_svd(pgl_call *call, const void *request) {
@@ -33,54 +32,6 @@ static PyObject *svd(PyObject *module, PyObject *arguments) {
     return pgl_run(context, run_svd, &request);
 }
 
-/* A dense array, or (is_csc, rows, cols, data, indices, indptr). `names` has the operand's own,
-   and then those of the three arrays. */
-static int parse_operand(PyObject *source, const char *const names[4], pgl_operand *operand) {
-    operand->name = names[0];
-    operand->format = PGL_DENSE;
-    if (!PyTuple_Check(source)) {
-        return pgl_parse_array(source, names[0], &operand->data);
-    }
-    int is_csc = 0;
-    long long rows = 0;
-    long long cols = 0;
-    PyObject *data = NULL;
-    PyObject *indices = NULL;
-    PyObject *indptr = NULL;
-    if (!PyArg_ParseTuple(source, "pLLOOO", &is_csc, &rows, &cols, &data, &indices, &indptr) ||
-        pgl_parse_array(data, names[1], &operand->data) < 0 ||
-        pgl_parse_array(indices, names[2], &operand->indices) < 0) {
-        return -1;
-    }
-    operand->format = is_csc ? PGL_CSC : PGL_CSR;
-    operand->rows = rows;
-    operand->cols = cols;
-    return pgl_parse_array(indptr, names[3], &operand->indptr);
-}
-
-static pgl_status run_matmul(pgl_call *call, const void *arguments) {
-    const pgl_operand *operands = arguments;
-    return pgl_matmul(call, &operands[0], &operands[1]);
-}
-
-static PyObject *matmul(PyObject *module, PyObject *arguments) {
-    static const char *const names[2][4] = {{"a", "a.data", "a.indices", "a.indptr"},
-                                            {"b", "b.data", "b.indices", "b.indptr"}};
-    PyObject *context = NULL;
-    PyObject *a = NULL;
-    PyObject *b = NULL;
-    pgl_operand operands[2];
-    if (!PyArg_ParseTuple(arguments, "O!OO", &PyTuple_Type, &context, &a, &b) ||
-        parse_operand(a, names[0], &operands[0]) < 0 ||
-        parse_operand(b, names[1], &operands[1]) < 0) {
-        return NULL;
-    }
-    if (operands[0].format == PGL_DENSE && operands[1].format == PGL_DENSE) {
-        return PyErr_Format(PyExc_TypeError, "a or b must be sparse");
-    }
-    return pgl_run(context, run_matmul, operands);
-}
-
 static PyObject *step_names(PyObject *module, PyObject *unused) {
     PyObject *names = PyTuple_New(PGL_STEP_COUNT);
     for (int step = 0; names && step < PGL_STEP_COUNT; step++) {
@@ -94,7 +45,6 @@ static PyObject *step_names(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {
     {"svd", svd, METH_VARARGS, "(U, S, Vh), with None for what is not made."},
-    {"matmul", matmul, METH_VARARGS, "(data, indices, indptr), or (dense, None, None)."},
     {"step_names", step_names, METH_NOARGS,
      "The routes and fall-backs, in the order of their bits."},
     {NULL, NULL, 0, NULL},
@@ -110,7 +60,8 @@ static struct PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = pgl_import_numpy() < 0 ? NULL : PyModule_Create(&definition);
-    if (module && PyModule_AddFunctions(module, pgl_device_methods) < 0) {
+    if (module && (PyModule_AddFunctions(module, pgl_sparse_methods) < 0 ||
+                   PyModule_AddFunctions(module, pgl_device_methods) < 0)) {
         Py_CLEAR(module);
     }
     return module;

@@ -16,6 +16,11 @@ pgl_status pgl_new_entries(pgl_call *call, pgl_csr *csr) {
     return pgl_scratch(call, csr->nnz, pgl_dtype_size(csr->dtype), (void *)&csr->values);
 }
 
+pgl_status pgl_place_in_arena(pgl_call *call, pgl_csr *csr) {
+    PGL_TRY(new_pointers(call, csr));
+    return pgl_new_entries(call, csr);
+}
+
 pgl_status pgl_fetch_index(pgl_call *call, pgl_indices at, int64_t *value) {
     if (at.type == PGL_I64) {
         return call->backend->download(call, value, at.data, sizeof *value);
@@ -27,7 +32,7 @@ pgl_status pgl_fetch_index(pgl_call *call, pgl_indices at, int64_t *value) {
 }
 
 pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose) {
-    if (csr->canonical && !transpose) {
+    if (csr->canonical && csr->pointers && !transpose) {
         return PGL_OK;
     }
     pgl_record_step(call, PGL_STEP_REORDER);
@@ -37,10 +42,10 @@ pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose) {
         csr->cols = from.rows;
     }
     csr->canonical = true;
-    PGL_TRY(new_pointers(call, csr));
-    PGL_TRY(pgl_new_entries(call, csr));
+    csr->row_indices = NULL;
+    PGL_TRY(pgl_place_in_arena(call, csr));
     pgl_mark mark = call->arena;
-    PGL_TRY(call->backend->csr_reorder(call, csr, &from, transpose));
+    PGL_TRY(call->backend->csr_reorder(call, csr, &from, transpose, NULL));
     pgl_release(call, mark);
     return PGL_OK;
 }
@@ -70,7 +75,7 @@ pgl_status pgl_copy_entries(pgl_call *call, const pgl_csr *to, int64_t offset,
 }
 
 pgl_status pgl_copy_rows(pgl_call *call, const pgl_csr *csr, int64_t first, int64_t end,
-                         pgl_csr *rows) {
+                         pgl_csr *rows, pgl_placer place) {
     int64_t first_entry = 0;
     int64_t end_entry = 0;
     PGL_TRY(pgl_fetch_index(call, pgl_pointers_from(csr, first), &first_entry));
@@ -80,10 +85,9 @@ pgl_status pgl_copy_rows(pgl_call *call, const pgl_csr *csr, int64_t first, int6
     entries.indices = pgl_indices_from(csr, first_entry).data;
     entries.values += first_entry * pgl_dtype_size(csr->dtype);
 
-    *rows = entries;
+    rows->nnz = entries.nnz;
     rows->rows = (int32_t)(end - first);
-    PGL_TRY(new_pointers(call, rows));
-    PGL_TRY(pgl_new_entries(call, rows));
+    PGL_TRY(place(call, rows));
     PGL_TRY(call->backend->shift_indices(call, pgl_pointers_from(rows, 0),
                                          pgl_pointers_from(csr, first), end - first + 1,
                                          -first_entry));

@@ -34,7 +34,8 @@ static pgl_status place_entries(pgl_call *call, void *context, pgl_csr *panel) {
         return fits ? pgl_new_entries(call, panel)
                     : PGL_FAIL(call, PGL_RUNTIME_ERROR, "an operand changed during the product");
     }
-    PGL_TRY(pgl_place_product(call, product, panel->nnz));
+    product->c.nnz = panel->nnz;
+    PGL_TRY(pgl_place_matrix(call, &product->c));
     panel->values = product->c.values;
     panel->indices = product->c.indices;
     if (panel->index_type == product->c.index_type) {
@@ -66,7 +67,7 @@ static pgl_status run_algorithm(pgl_call *call, placement *where, pgl_row_range 
     const pgl_product *product = where->ladder->product;
     pgl_csr a = product->a;
     if (rows.end - rows.first < a.rows) {
-        PGL_TRY(pgl_copy_rows(call, &product->a, rows.first, rows.end, &a));
+        PGL_TRY(pgl_copy_rows(call, &product->a, rows.first, rows.end, &a, pgl_place_in_arena));
     }
     pgl_csr panel = {
         .rows = a.rows, .cols = product->b.cols, .dtype = a.dtype, .index_type = a.index_type};

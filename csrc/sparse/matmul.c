@@ -1,7 +1,5 @@
 /* Checks shapes, and reduces every mix of formats to products of CSR matrices. A CSC matrix is the
    CSR of its transpose, and (a b)^T = b^T a^T. */
-#include "sparse/matmul.h"
-
 #include <inttypes.h>
 
 #include "sparse/sparse.h"
@@ -30,27 +28,33 @@ static pgl_status read_shape(pgl_call *call, const pgl_operand *operand, operand
     return pgl_check_side(call, operand->name, pgl_max(shape->sides[0], shape->sides[1]));
 }
 
+static pgl_status read_canonical(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype,
+                                 bool by_columns, pgl_csr *csr) {
+    PGL_TRY(pgl_describe(call, operand, dtype, PGL_SPARSE_ALIGNMENT, csr));
+    PGL_TRY(pgl_check_structure(call, operand, csr));
+    return pgl_make_canonical(call, csr, by_columns != (operand->format == PGL_CSC));
+}
+
 static pgl_status sparse_by_sparse(pgl_call *call, const pgl_operand *a, const pgl_operand *b,
                                    pgl_dtype dtype) {
-    pgl_csr stored_a;
-    pgl_csr stored_b;
-    PGL_TRY(pgl_read_csr(call, a, dtype, &stored_a));
-    PGL_TRY(pgl_read_csr(call, b, dtype, &stored_b));
-    PGL_TRY(pgl_make_canonical(call, &stored_a, false));
-    PGL_TRY(pgl_make_canonical(call, &stored_b, a->format != b->format));
-    return a->format == PGL_CSR ? pgl_sparse_product(call, stored_a, stored_b, stored_a.index_type)
-                                : pgl_sparse_product(call, stored_b, stored_a, stored_a.index_type);
+    PGL_TRY(pgl_refuse_building(call));
+    bool by_columns = a->format == PGL_CSC;
+    pgl_csr left;
+    pgl_csr right;
+    PGL_TRY(read_canonical(call, a, dtype, by_columns, &left));
+    PGL_TRY(read_canonical(call, b, dtype, by_columns, &right));
+    PGL_TRY(pgl_sparse_product(call, by_columns ? right : left, by_columns ? left : right,
+                               a->is_ours ? PGL_I32 : left.index_type));
+    return a->is_ours ? call->backend->wait(call) : PGL_OK;
 }
 
 static pgl_status with_dense(pgl_call *call, const pgl_operand *sparse, const pgl_array *dense,
                              bool dense_on_left, pgl_dtype dtype) {
-    pgl_csr stored;
-    PGL_TRY(pgl_read_csr(call, sparse, dtype, &stored));
     pgl_array result = *dense;
     result.name = "the product";
     result.dtype = dtype;
     result.shape[dense_on_left ? dense->ndim - 1 : 0] = dense_on_left ? sparse->cols : sparse->rows;
-    PGL_TRY(pgl_new_result(call, PGL_PRODUCT_DATA, &result, "free some memory"));
+    PGL_TRY(pgl_new_result(call, PGL_RESULT_DATA, &result, "free some memory"));
 
     pgl_matrix x;
     pgl_matrix y;
@@ -60,7 +64,7 @@ static pgl_status with_dense(pgl_call *call, const pgl_operand *sparse, const pg
         x = pgl_transpose(x);
         y = pgl_transpose(y);
     }
-    return pgl_dense_product(call, y, stored, (sparse->format == PGL_CSC) != dense_on_left, x);
+    return pgl_dense_product(call, y, sparse, dense_on_left, x);
 }
 
 pgl_status pgl_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b) {
@@ -76,8 +80,6 @@ pgl_status pgl_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b
                         pgl_tuple_text(right.sides, right.ndim).text, left.sides[1],
                         right.sides[0]);
     }
-    PGL_TRY(pgl_refuse_capture(call, "checking a sparse matrix waits for the GPU, so multiply "
-                                     "outside the capture"));
     pgl_dtype dtype = pgl_promote(a->data.dtype, b->data.dtype);
     if (a->format == PGL_DENSE) {
         return with_dense(call, b, &a->data, true, dtype);

@@ -6,37 +6,6 @@
 #include "core/arena.h"
 #include "sparse/sparse.h"
 
-static pgl_status new_result(pgl_call *call, int slot, const char *name, pgl_dtype dtype,
-                             int64_t length, char **data) {
-    pgl_array array = pgl_vector(name, NULL, dtype, length);
-    PGL_TRY(pgl_new_result(call, slot, &array, "free some memory, or multiply fewer rows at once"));
-    *data = array.data;
-    return PGL_OK;
-}
-
-pgl_status pgl_place_product(pgl_call *call, pgl_product *product, int64_t nnz) {
-    pgl_csr *c = &product->c;
-    c->nnz = nnz;
-    if (nnz > call->settings.index_limit) {
-        c->index_type = PGL_I64;
-    }
-    pgl_status status =
-        new_result(call, PGL_PRODUCT_DATA, "the product's data", c->dtype, nnz, &c->values);
-    if (status == PGL_OK) {
-        status = new_result(call, PGL_PRODUCT_INDICES, "the product's indices", c->index_type, nnz,
-                            &c->indices);
-    }
-    if (status == PGL_OK) {
-        status = new_result(call, PGL_PRODUCT_INDPTR, "the product's indptr", c->index_type,
-                            (int64_t)c->rows + 1, &c->pointers);
-    }
-    for (int slot = PGL_PRODUCT_DATA; slot <= PGL_PRODUCT_INDPTR && status == PGL_NO_MEMORY;
-         slot++) {
-        PGL_TRY(call->caller.set_result(call->caller.self, slot, NULL));
-    }
-    return status;
-}
-
 static pgl_status count_products(pgl_call *call, pgl_product *product, int64_t *total) {
     int64_t *work = NULL;
     PGL_TRY(pgl_scratch(call, (int64_t)product->a.rows + 1, sizeof *work, (void *)&work));
@@ -65,7 +34,8 @@ pgl_status pgl_sparse_product(pgl_call *call, pgl_csr a, pgl_csr b, pgl_dtype in
         return status;
     }
     PGL_TRY(pgl_ladder_count(call, &ladder, rows));
-    PGL_TRY(pgl_place_product(call, &product, ladder.nnz));
+    product.c.nnz = ladder.nnz;
+    PGL_TRY(pgl_place_matrix(call, &product.c));
     ladder.nnz = 0;
     return pgl_ladder_fill(call, &ladder, rows);
 }

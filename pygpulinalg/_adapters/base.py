@@ -1,26 +1,27 @@
 """What the core needs from a framework."""
 
 from abc import ABC, abstractmethod
+from importlib import import_module
 from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 HOST = -1
 
 Results = tuple[Any, Any, Any]
 
 
-class Compressed(NamedTuple):
-    """A CSR or CSC matrix, as its arrays. They have not been checked."""
+class SparseParts(NamedTuple):
+    """A CSR, CSC or COO matrix, as its arrays. They have not been checked."""
 
     format: str
     shape: tuple[int, ...]
     data: Any
-    indices: Any
-    indptr: Any
+    minor: Any  # The indices, or for COO the columns.
+    major: Any  # The pointers, or for COO the rows.
 
 
-def check_compressed(name: str, sparse_format: str, shape: tuple[int, ...]) -> None:
-    if sparse_format not in ("csr", "csc"):
-        raise TypeError(f"{name} has the sparse format {sparse_format}; convert it to CSR or CSC")
+def check_is_matrix(name: str, shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(f"{name} is sparse with shape {shape}, but it must be one matrix")
 
@@ -43,6 +44,10 @@ class Adapter(ABC):
     def export(self, array: Any, name: str) -> object:
         """A NumPy array, or an array interface's dict, that keeps any temporary copy alive."""
 
+    def export_indices(self, array: Any, name: str) -> object:
+        """The same for integers that must stay integers."""
+        return self.export(array, name)
+
     def export_target(self, array: Any, name: str) -> object:
         """The same for an array that will be written, so that it must not be a copy."""
         return self.export(array, name)
@@ -57,34 +62,52 @@ class Adapter(ABC):
         """Make what ``empty`` gave fit to be returned."""
         return results
 
+    @abstractmethod
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        """An array of this framework, on this device."""
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        """Of an array of the kind that ``empty`` gives. It may share its memory."""
+
     @staticmethod
-    def compressed(matrix: Any, name: str) -> Compressed | None:
-        """The parts of a sparse matrix, or None for a dense array."""
+    def sparse_parts(matrix: Any, name: str) -> SparseParts | None:
+        """None for a dense array."""
         return None
 
     @staticmethod
-    def assemble(model: Any, parts: Compressed) -> Any:
-        """A sparse matrix of the same kind as ``model``, from sorted parts without duplicates."""
-        return parts
+    def assemble(model: Any, parts: SparseParts) -> Any:
+        """A matrix of the same library as ``model``, from sorted CSR or CSC without duplicates."""
+        raise NotImplementedError
 
 
 class ScipyStyleAdapter(Adapter):
     """For libraries whose sparse matrices have SciPy's interface."""
 
     @staticmethod
-    def compressed(matrix: Any, name: str) -> Compressed | None:
-        if not hasattr(matrix, "tocsr"):
+    def sparse_parts(matrix: Any, name: str) -> SparseParts | None:
+        if not hasattr(matrix, "tocoo"):
             return None
-        check_compressed(name, matrix.format, matrix.shape)
-        return Compressed(matrix.format, matrix.shape, matrix.data, matrix.indices, matrix.indptr)
+        check_is_matrix(name, matrix.shape)
+        if matrix.format in ("csr", "csc"):
+            return SparseParts(
+                matrix.format, matrix.shape, matrix.data, matrix.indices, matrix.indptr
+            )
+        matrix = matrix if matrix.format == "coo" else matrix.tocoo()
+        return SparseParts("coo", matrix.shape, matrix.data, matrix.col, matrix.row)
 
     @staticmethod
-    def assemble(model: Any, parts: Compressed) -> Any:
-        matrix = type(model)((parts.data, parts.indices, parts.indptr), shape=parts.shape)
+    def assemble(model: Any, parts: SparseParts) -> Any:
+        kind = type(model)
+        if model.format != parts.format:
+            library = next(c for c in kind.__mro__ if c.__name__ in ("sparray", "spmatrix"))
+            package = import_module(library.__module__.rpartition(".")[0])
+            kind = getattr(package, f"{parts.format}_{library.__name__.removeprefix('sp')}")
+        matrix = kind((parts.data, parts.minor, parts.major), shape=parts.shape)
         matrix.has_canonical_format = True
         return matrix
 
 
 def refuse_sparse(array: Any, name: str) -> None:
-    if hasattr(array, "todense") or getattr(array, "is_sparse", False):
+    if hasattr(array, "tocoo") or hasattr(array, "todense") or getattr(array, "is_sparse", False):
         raise TypeError(f"{name} is a sparse {type(array).__name__}; convert it to a dense array")

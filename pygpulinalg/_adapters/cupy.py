@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 import cupy
 
 from .. import _cuda
@@ -34,3 +36,11 @@ class CupyAdapter(ScipyStyleAdapter):
                 raise MemoryError from error
             raise
         return array, array.data.ptr
+
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        with cupy.cuda.Device(self.device):
+            return cupy.asarray(host)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        host: NDArray[Any] = array.get()
+        return host

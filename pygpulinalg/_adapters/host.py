@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 import numpy as np
 
 from .base import ScipyStyleAdapter, refuse_sparse
@@ -31,3 +33,9 @@ class HostAdapter(ScipyStyleAdapter):
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = np.empty(shape, dtype)
         return array, array.__array_interface__["data"][0]
+
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        return host
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)

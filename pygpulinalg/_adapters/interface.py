@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 from .. import _core, _cuda
 from .._device_array import LEGACY_STREAM, DeviceArray, DeviceMemory
 from .base import Adapter, Results
@@ -37,3 +39,10 @@ class InterfaceAdapter(Adapter):
         # The results may outlive the producer's stream, so they cannot name it to consumers.
         _core.transfer(self.device, self.stream)
         return results
+
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        return DeviceArray.from_numpy(host, self.device)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        host: NDArray[Any] = array.to_numpy()
+        return host

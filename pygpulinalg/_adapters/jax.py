@@ -7,6 +7,8 @@ has just made for us, which nothing else can see yet.
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -53,6 +55,9 @@ class JaxAdapter(Adapter):
                 array = array.astype(jnp.float32)
             elif not jnp.issubdtype(array.dtype, jnp.inexact):
                 array = array.astype(float)  # Which is float32, unless 64 bits are enabled.
+        return self.export_indices(array, name)
+
+    def export_indices(self, array: Any, name: str) -> object:
         if self.device == HOST:
             return np.asarray(array)
         return {**array.block_until_ready().__cuda_array_interface__, "owner": array}
@@ -89,3 +94,9 @@ class JaxAdapter(Adapter):
             return on_device
         _core.transfer(self.device, LEGACY_STREAM)
         return results
+
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        return jax.device_put(host, self._device)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)

@@ -6,11 +6,13 @@ names no stream, and does not describe bfloat16.
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 import torch
 from torch.autograd import forward_ad
 
 from .. import _cuda
-from .base import Adapter, Compressed, check_compressed
+from .base import Adapter, SparseParts, check_is_matrix
 
 _TYPESTRS = {
     torch.float32: "<f4",
@@ -87,28 +89,44 @@ class TorchAdapter(Adapter):
             raise
         return tensor, tensor.data_ptr()
 
-    @staticmethod
-    def compressed(matrix: torch.Tensor, name: str) -> Compressed | None:
-        if matrix.layout is torch.strided:
-            return None
-        sparse_format = str(matrix.layout).removeprefix("torch.sparse_")
-        shape = tuple(matrix.shape)
-        check_compressed(name, sparse_format, shape)
-        _refuse_gradients(matrix, name)
-        if sparse_format == "csr":
-            indices, indptr = matrix.col_indices(), matrix.crow_indices()
-        else:
-            indices, indptr = matrix.row_indices(), matrix.ccol_indices()
-        return Compressed(sparse_format, shape, matrix.values(), indices, indptr)
+    def from_numpy(self, host: NDArray[Any]) -> Any:
+        return torch.from_numpy(host).to(self._model.device)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        host: NDArray[Any] = array.numpy(force=True)
+        return host
 
     @staticmethod
-    def assemble(model: torch.Tensor, parts: Compressed) -> Any:
+    def sparse_parts(matrix: torch.Tensor, name: str) -> SparseParts | None:
+        layout = matrix.layout
+        if layout is torch.strided:
+            return None
+        shape = tuple(matrix.shape)
+        check_is_matrix(name, shape)
+        _refuse_gradients(matrix, name)
+        if layout is torch.sparse_csr:
+            return SparseParts(
+                "csr", shape, matrix.values(), matrix.col_indices(), matrix.crow_indices()
+            )
+        if layout is torch.sparse_csc:
+            return SparseParts(
+                "csc", shape, matrix.values(), matrix.row_indices(), matrix.ccol_indices()
+            )
+        matrix = matrix.to_sparse_coo()
+        if matrix.sparse_dim() != 2:
+            raise ValueError(f"{name} has dense rows as its entries; make both dimensions sparse")
+        # The public accessors refuse a tensor that is not coalesced.
+        row, col = matrix._indices()
+        return SparseParts("coo", shape, matrix._values(), col, row)
+
+    @staticmethod
+    def assemble(model: torch.Tensor, parts: SparseParts) -> Any:
         return torch.sparse_compressed_tensor(
-            parts.indptr,
-            parts.indices,
+            parts.major,
+            parts.minor,
             parts.data,
             parts.shape,
-            layout=model.layout,
+            layout=getattr(torch, f"sparse_{parts.format}"),
             device=model.device,
             check_invariants=False,
         )

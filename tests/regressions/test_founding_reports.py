@@ -102,6 +102,13 @@ def test_cuda_jl_2575_matrices_with_a_zero_side(fw, left, right, m, k, n):
     b = scipy.sparse.csr_array((k, n)).asformat(right)
     product = check_sparse_product(fw, a, b)
     np.testing.assert_array_equal(product.indptr, np.zeros((m if left == "csr" else n) + 1))
+    ours = getattr(pgl, f"{left}_array")(fw.sparse(a))
+    assert f"{m} x {k}, 0 stored" in repr((ours, fw.array(np.ones(k))))
+    for converted, majors in ((ours.tocsr(), m), (ours.tocsc(), k), (ours.tocoo().tocsr(), m)):
+        for base in (0, 1):
+            arrays = converted.to_arrays(index_base=base)
+            np.testing.assert_array_equal(fw.host(arrays[2]), np.full(majors + 1, base))
+            assert type(converted)(arrays, (m, k), index_base=base).shape == (m, k)
     check_dense_product(fw, a, np.ones(k))
     check_dense_product(fw, a, np.ones((k, n)))
     on_left = pgl.matmul(fw.array(np.ones((m, k))), fw.sparse(b))
@@ -160,7 +167,7 @@ def test_ginkgo_1794_a_declared_entry_that_was_never_filled(fw):
     g = gradient(4)
     arrays = np.append(g.data, 0), np.append(g.indices, np.int32(0)), g.indptr
     padded = fw.compressed("csc", g.shape[::-1], *map(fw.array, arrays))
-    with pytest.raises(ValueError, match=r"b\.indptr\[24\] is 48, .* entries, 49"):
+    with pytest.raises(ValueError, match=r"b\.indptr\[24\] is 48, .* entries, at 49"):
         pgl.matmul(fw.sparse(g), padded)
 
 

@@ -49,11 +49,20 @@ class Numpy:
         matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
         return matrix
 
+    def coo(self, shape, data, row, col):
+        """Likewise, from host arrays."""
+        matrix = self.sparse_module.coo_matrix(shape, dtype=np.float64)
+        matrix.data = self.array(data)
+        matrix.row, matrix.col = self.array(np.int32(row)), self.array(np.int32(col))
+        return matrix
+
     def parts(self, matrix):
         """(layout, data, indices, indptr), where the arrays live."""
         return matrix.format, matrix.data, matrix.indices, matrix.indptr
 
     def sparse(self, host):
+        if host.format == "coo":
+            return self.coo(host.shape, host.data, host.row, host.col)
         arrays = (self.array(part) for part in (host.data, host.indices, host.indptr))
         return self.compressed(host.format, host.shape, *arrays)
 
@@ -137,6 +146,10 @@ class Torch(Numpy):
         return self.xp.sparse_compressed_tensor(
             indptr, indices, data, shape, layout=layout, check_invariants=False
         )
+
+    def coo(self, shape, data, row, col):
+        places = self.array(np.array([row, col], np.int64))
+        return self.xp.sparse_coo_tensor(places, self.array(data), shape, check_invariants=False)
 
     def parts(self, matrix):
         if matrix.layout == self.xp.sparse_csr:

@@ -48,6 +48,29 @@ def stencil(n):
     return _from_table(columns, kept, np.linspace(-1.0, 1.7, 27), n**3)
 
 
+def with_row_lengths(lengths, width, seed=0):
+    """Columns are random, and may repeat."""
+    indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    indices = np.random.default_rng(seed).integers(width, size=indptr[-1], dtype=np.int32)
+    return scipy.sparse.csr_array((gaussian(indptr[-1]), indices, indptr), (len(lengths), width))
+
+
+PATTERNS = {
+    "stencil": lambda: stencil(7),
+    "gradient": lambda: gradient(40),
+    "mostly empty": lambda: with_row_lengths([0] * 3000 + [5] + [0] * 2500 + [700, 0, 0], 50),
+    "long rows": lambda: with_row_lengths([4000, 0, 1152, 1151, 3, 2500], 5000),
+    "power law": lambda: with_row_lengths(np.random.default_rng(0).zipf(1.6, 400) % 2000, 3000),
+    "near and far columns": lambda: scipy.sparse.vstack(
+        [
+            with_row_lengths([9] * 500, 100) @ scipy.sparse.eye_array(100, 70_000, k=66_000),
+            with_row_lengths([9] * 200, 70_000),
+        ],
+        format="csr",
+    ),
+}
+
+
 def scrambled(matrix, seed=0):
     """The same CSR or CSC matrix, with each entry stored as two halves, in random order."""
     major = np.repeat(np.arange(len(matrix.indptr) - 1), 2 * np.diff(matrix.indptr))
@@ -95,6 +118,10 @@ def assert_sparse_product(result, a, b):
     assert (excess.data <= 0).all()
 
 
+def ours(fw, host):
+    return getattr(pgl, f"{host.format}_array")(fw.sparse(host))
+
+
 def check_sparse_product(fw, a, b):
     result = fw.scipy(pgl.matmul(fw.sparse(a), fw.sparse(b)))
     assert_sparse_product(result, a, b)
@@ -102,9 +129,11 @@ def check_sparse_product(fw, a, b):
 
 
 def check_dense_product(fw, a, x):
-    result = pgl.matmul(fw.sparse(a), fw.array(x))
-    assert fw.is_array(result)
-    assert_dense_product(fw.host(result), a, x)
+    """With the framework's matrix, and with our array made from it."""
+    for matrix in (ours(fw, a), fw.sparse(a)):
+        result = pgl.matmul(matrix, fw.array(x))
+        assert fw.is_array(result)
+        assert_dense_product(fw.host(result), a, x)
     return fw.host(result)
 
 

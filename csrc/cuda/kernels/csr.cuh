@@ -1,4 +1,4 @@
-// A typed view of a CSR descriptor, and the search that kernels over its entries need.
+// A typed view of a CSR descriptor, and what kernels over its entries need.
 #pragma once
 
 #include "cuda/kernels/scalar.cuh"
@@ -7,35 +7,88 @@ namespace pgl {
 
 template <typename Index, typename T = char>
 struct Csr {
-    Index *pointers, *indices;
-    T *values;
+    const Index *pointers, *indices, *row_indices;
+    const T *values;
     int64_t nnz;
     int rows, cols;
 
     explicit Csr(const pgl_csr &a)
         : pointers(reinterpret_cast<Index *>(a.pointers)),
-          indices(reinterpret_cast<Index *>(a.indices)), values(reinterpret_cast<T *>(a.values)),
-          nnz(a.nnz), rows(a.rows), cols(a.cols) {}
+          indices(reinterpret_cast<Index *>(a.indices)),
+          row_indices(reinterpret_cast<Index *>(a.row_indices)),
+          values(reinterpret_cast<T *>(a.values)), nnz(a.nnz), rows(a.rows), cols(a.cols) {}
 };
 
-// How many of `count` ascending values are below `bound`.
-template <typename T, typename Bound>
-__device__ int64_t count_below(const T *values, int64_t count, Bound bound) {
-    int64_t low = 0;
-    while (low < count) {
-        const int64_t middle = (low + count) / 2;
-        if (values[middle] < bound) {
+// For results, whose index type is only known once they are counted.
+__device__ inline void store_index(pgl_indices to, int64_t at, int64_t value) {
+    if (to.type == PGL_I32) {
+        reinterpret_cast<int32_t *>(to.data)[at] = static_cast<int32_t>(value);
+    } else {
+        reinterpret_cast<int64_t *>(to.data)[at] = value;
+    }
+}
+
+template <typename T>
+struct Output {
+    pgl_indices pointers, indices;
+    T *values;
+    int rows;
+
+    explicit Output(const pgl_csr &c)
+        : pointers(pgl_pointers_from(&c, 0)), indices(pgl_indices_from(&c, 0)),
+          values(reinterpret_cast<T *>(c.values)), rows(c.rows) {}
+
+    __device__ void store(int64_t at, int64_t col, T value) const {
+        store_index(indices, at, col);
+        values[at] = value;
+    }
+};
+
+// The first position from `low` up to `high` at which `holds` fails; it must fail from there on.
+template <typename Position, typename Predicate>
+__device__ Position first_failure(Position low, Position high, Predicate holds) {
+    while (low < high) {
+        const Position middle = low + ((high - low) >> 1);
+        if (holds(middle)) {
             low = middle + 1;
         } else {
-            count = middle;
+            high = middle;
         }
     }
     return low;
 }
 
+// Finds the row of any entry in a few steps, from the row of every so many.
+template <typename Index>
+struct RowFinder {
+    static constexpr int spacing = 64;
+    const Index *pointers;
+    int *landmarks;
+
+    __device__ int search(int64_t entry, int low, int high) const {
+        return first_failure(low, high, [&](int row) { return pointers[row + 1] <= entry; });
+    }
+
+    __device__ int operator()(int64_t entry) const {
+        const int *near = landmarks + (static_cast<uint64_t>(entry) / spacing);
+        return search(entry, near[0], near[1]);
+    }
+};
+
+template <typename Index>
+__global__ void landmarks_kernel(RowFinder<Index> finder, int64_t count, int rows) {
+    for (int64_t i = thread_index(); i < count; i += thread_count()) {
+        finder.landmarks[i] = finder.search(i * RowFinder<Index>::spacing, 0, rows);
+    }
+}
+
+// For COO it does nothing.
 template <typename Index, typename T>
-__device__ int64_t row_of(const Csr<Index, T> &a, int64_t entry) {
-    return count_below(a.pointers + 1, a.rows, entry + 1);
+pgl_status new_row_finder(pgl_call *call, const Csr<Index, T> &a, RowFinder<Index> &finder) {
+    const int64_t count = a.pointers ? (a.nnz / RowFinder<Index>::spacing) + 2 : 0;
+    finder.pointers = a.pointers;
+    PGL_TRY(scratch(call, count, finder.landmarks));
+    return launch(call, landmarks_kernel<Index>, strided_grid(call, count), finder, count, a.rows);
 }
 
 // Calls function(Index, T) with the types of the matrix.

@@ -1,4 +1,4 @@
-// Checking a CSR matrix that may hold anything, and moving indices between types.
+// Checking a CSR or COO matrix that may hold anything, and moving indices between types.
 #include "cuda/kernels/csr.cuh"
 
 namespace pgl {
@@ -6,42 +6,76 @@ namespace {
 
 // All bits set is the starting state of each field.
 struct Findings {
-    unsigned long long bad_pointer, bad_index;
-    // One less than: the places where the indices fail to rise, minus those that start a row.
+    unsigned long long bad_major, bad_index;
+    long long largest_row, largest_col;
+    // One less than the places where the entries fail to rise. Those that start a row do not count.
     unsigned long long falls;
 };
 
+struct Tally {
+    int64_t bad_major = INT64_MAX, bad_index = INT64_MAX;
+    long long largest_row = -1, largest_col = -1, falls = 0;
+
+    __device__ void report(Findings *findings) {
+        if (bad_major != INT64_MAX) {
+            atomicMin(&findings->bad_major, static_cast<unsigned long long>(bad_major));
+        }
+        if (bad_index != INT64_MAX) {
+            atomicMin(&findings->bad_index, static_cast<unsigned long long>(bad_index));
+        }
+        falls = sum_over(warp_size, falls);
+        largest_row = max_over(warp_size, largest_row);
+        largest_col = max_over(warp_size, largest_col);
+        if (lane_index() == 0 && falls != 0) {
+            atomicAdd(&findings->falls, static_cast<unsigned long long>(falls));
+        }
+        if (lane_index() == 0 && largest_row >= 0) {
+            atomicMax(&findings->largest_row, largest_row);
+        }
+        if (lane_index() == 0 && largest_col >= 0) {
+            atomicMax(&findings->largest_col, largest_col);
+        }
+    }
+};
+
 template <typename Index>
-__global__ void inspect_kernel(Findings *findings, Csr<Index> a) {
-    long long falls = 0;
-    int64_t bad_pointer = INT64_MAX;
-    int64_t bad_index = INT64_MAX;
+__device__ void inspect_pointers(Tally &tally, const Csr<Index> &a) {
     for (int64_t row = thread_index(); row <= a.rows; row += thread_count()) {
         const int64_t start = a.pointers[row];
         const int64_t previous = row > 0 ? a.pointers[row - 1] : 0;
         if (start < previous || start < 0 || start > a.nnz || (row == 0 && start != 0) ||
             (row == a.rows && start != a.nnz)) {
-            bad_pointer = lesser(bad_pointer, row);
+            tally.bad_major = lesser(tally.bad_major, row);
         } else if (start > previous && start > 0 && start < a.nnz) {
-            falls -= a.indices[start - 1] >= a.indices[start];
+            tally.falls -= a.indices[start - 1] >= a.indices[start];
         }
+    }
+}
+
+template <typename Index>
+__global__ void inspect_kernel(Findings *findings, Csr<Index> a) {
+    Tally tally;
+    if (a.pointers) {
+        inspect_pointers(tally, a);
     }
 #pragma unroll 4
     for (int64_t entry = thread_index(); entry < a.nnz; entry += thread_count()) {
-        const Index index = a.indices[entry];
-        bad_index = index < 0 || index >= a.cols ? lesser(bad_index, entry) : bad_index;
-        falls += entry > 0 && a.indices[entry - 1] >= index;
+        const Index col = a.indices[entry];
+        tally.bad_index =
+            col < 0 || col >= a.cols ? lesser(tally.bad_index, entry) : tally.bad_index;
+        tally.largest_col = greater<long long>(tally.largest_col, col);
+        bool falls = entry > 0 && a.indices[entry - 1] >= col;
+        if (!a.pointers) {
+            const Index row = a.row_indices[entry];
+            const Index previous = entry > 0 ? a.row_indices[entry - 1] : row;
+            tally.bad_major =
+                row < 0 || row >= a.rows ? lesser(tally.bad_major, entry) : tally.bad_major;
+            tally.largest_row = greater<long long>(tally.largest_row, row);
+            falls = previous > row || (previous == row && falls);
+        }
+        tally.falls += falls;
     }
-    if (bad_pointer != INT64_MAX) {
-        atomicMin(&findings->bad_pointer, static_cast<unsigned long long>(bad_pointer));
-    }
-    if (bad_index != INT64_MAX) {
-        atomicMin(&findings->bad_index, static_cast<unsigned long long>(bad_index));
-    }
-    falls = sum_over(warp_size, falls);
-    if (lane_index() == 0 && falls != 0) {
-        atomicAdd(&findings->falls, static_cast<unsigned long long>(falls));
-    }
+    tally.report(findings);
 }
 
 template <typename To, typename From>
@@ -61,7 +95,7 @@ pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report
     PGL_TRY(scratch(call, 1, on_device));
     PGL_TRY(pgl_cuda_set_bytes(call, on_device, 0xff, sizeof *on_device));
     // Few blocks, since every warp ends with an atomic add to one place.
-    Grid grid = strided_grid(call, pgl_max(a->nnz / 4, int64_t{a->rows} + 1));
+    Grid grid = strided_grid(call, pgl_max(a->nnz / 4, a->pointers ? a->rows : 0) + 1);
     grid.blocks = pgl_min(grid.blocks, int64_t{8} * pgl_session_of(call)->multiprocessors);
     PGL_TRY(with_index_type(a->index_type, [&](auto index) {
         using Index = decltype(index);
@@ -70,7 +104,9 @@ pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report
     Findings findings{};
     PGL_TRY(pgl_cuda_download(call, &findings, on_device, sizeof findings));
     const unsigned long long none = INT64_MAX;
-    host->bad_pointer = static_cast<int64_t>(lesser(findings.bad_pointer, none));
+    host->bad_major = static_cast<int64_t>(lesser(findings.bad_major, none));
+    host->rows_used = lesser<int64_t>(findings.largest_row, INT32_MAX) + 1;
+    host->cols_used = lesser<int64_t>(findings.largest_col, INT32_MAX) + 1;
     host->bad_index = static_cast<int64_t>(lesser(findings.bad_index, none));
     host->canonical = findings.falls + 1 == 0;
     return PGL_OK;

@@ -242,6 +242,14 @@ struct Noise {
     }
 };
 
+template <typename T>
+__global__ void scale_values_kernel(T *values, int64_t count, pgl_value_map map) {
+    for (int64_t i = thread_index(); i < count; i += thread_count()) {
+        const pgl_number scaled = pgl_scaled({real(values[i]), imag(values[i])}, map);
+        values[i] = make<T>(scaled.re, scaled.im);
+    }
+}
+
 } // namespace
 } // namespace pgl
 
@@ -281,4 +289,13 @@ pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a) {
 pgl_status pgl_cuda_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,
                                uint32_t seed) {
     return launch_fill(call, to, Noise{amplitudes, to.cols, seed});
+}
+
+pgl_status pgl_cuda_scale_values(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                                 pgl_value_map map) {
+    return with_type(dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, scale_values_kernel<T>, strided_grid(call, count),
+                      static_cast<T *>(values), count, map);
+    });
 }

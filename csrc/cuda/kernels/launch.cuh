@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <type_traits>
 
 #include "core/element.h"
 
@@ -90,6 +91,36 @@ __device__ T &shared_at(SharedAddress address) {
 #else
     return *reinterpret_cast<T *>(dynamic_shared() + address);
 #endif
+}
+
+// The word that moves a value of this size in one instruction.
+template <typename T>
+using Word = std::conditional_t<
+    sizeof(T) == 2, unsigned short,
+    std::conditional_t<sizeof(T) == 4, int, std::conditional_t<sizeof(T) == 8, int2, int4>>>;
+
+template <typename To, typename From>
+__device__ To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// For data that streams past, and should not push other data out of the caches.
+template <typename T>
+__device__ T load_once(const T *from) {
+    return same_bits<T>(__ldcs(reinterpret_cast<const Word<T> *>(from)));
+}
+
+template <typename T>
+__device__ void store_once(T *to, T value) {
+    __stcs(reinterpret_cast<Word<T> *>(to), same_bits<Word<T>>(value));
+}
+
+// For data that the kernel never writes, so that the load may move ahead of its stores.
+template <typename T>
+__device__ T load_constant(const T *from) {
+    return same_bits<T>(__ldg(reinterpret_cast<const Word<T> *>(from)));
 }
 
 __device__ inline int64_t thread_index() {

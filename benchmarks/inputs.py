@@ -1,0 +1,73 @@
+"""The inputs. They are made with PyTorch, on the GPU if there is one."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+
+import scipy.io
+import scipy.sparse
+import torch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DTYPES = {"f32": torch.float, "f64": torch.double, "c64": torch.cfloat, "c128": torch.cdouble}
+
+
+def generator() -> torch.Generator:
+    return torch.Generator(DEVICE).manual_seed(0)
+
+
+def dense(shape: tuple[int, ...], dtype: torch.dtype, condition: float | None) -> torch.Tensor:
+    draw = partial(torch.randn, dtype=dtype, device=DEVICE, generator=generator())
+    if condition is None:
+        return draw(shape)
+    k = shape[-1]
+    values = condition ** -torch.linspace(0, 1, k, dtype=torch.double, device=DEVICE)
+    return (torch.linalg.qr(draw(shape)).Q * values).to(dtype) @ torch.linalg.qr(draw(k, k)).Q
+
+
+def csr(
+    indptr: torch.Tensor, indices: torch.Tensor, data: torch.Tensor, shape: tuple[int, ...]
+) -> torch.Tensor:
+    return torch.sparse_csr_tensor(indptr.int(), indices.int(), data, shape, check_invariants=False)
+
+
+def _from_scipy(matrix: scipy.sparse.csr_array) -> torch.Tensor:
+    arrays = (torch.from_numpy(a).to(DEVICE) for a in (matrix.indptr, matrix.indices, matrix.data))
+    return csr(*arrays, matrix.shape)
+
+
+def _from_edges(
+    rows: torch.Tensor, cols: torch.Tensor, shape: tuple[int, int], dtype: torch.dtype
+) -> torch.Tensor:
+    keys = torch.unique(rows * shape[1] + cols)
+    indptr = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=DEVICE) * shape[1])
+    data = torch.randn(len(keys), dtype=dtype, device=DEVICE, generator=generator())
+    return csr(indptr, keys % shape[1], data, shape)
+
+
+def uniform(m: int, n: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.Tensor:
+    rows = torch.arange(m, device=DEVICE).repeat_interleave(per_row)
+    cols = torch.randint(n, rows.shape, device=DEVICE, generator=generator())
+    return _from_edges(rows, cols, (m, n), dtype)
+
+
+def rmat(scale: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.Tensor:
+    """Each edge picks a quadrant at every level, with the odds 0.57, 0.19, 0.19 and 0.05."""
+    random = generator()
+    rows = cols = torch.zeros(per_row << scale, dtype=torch.long, device=DEVICE)
+    for _ in range(scale):
+        draw = torch.rand(rows.shape, device=DEVICE, generator=random)
+        rows = 2 * rows + (draw >= 0.76)
+        cols = 2 * cols + (((draw >= 0.57) & (draw < 0.76)) | (draw >= 0.95))
+    return _from_edges(rows, cols, (1 << scale, 1 << scale), dtype)
+
+
+def read(path: Path) -> torch.Tensor:
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(path, spmatrix=False))
+    matrix.sum_duplicates()
+    return _from_scipy(matrix.astype(complex if matrix.dtype.kind == "c" else float))
+
+
+@lru_cache(maxsize=1)
+def grid(make: Callable[[int], scipy.sparse.csr_array], n: int) -> torch.Tensor:
+    return _from_scipy(make(n))

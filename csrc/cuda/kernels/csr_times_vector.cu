@@ -1,0 +1,123 @@
+// y = a x and y = a^T x for a vector x, a tile to a block.
+//
+// Threads form the products in the order of memory, whatever rows they belong to, and only then sum
+// them by rows, from shared memory.
+#include "cuda/kernels/csr_tiles.cuh"
+
+namespace pgl::tiles {
+namespace {
+
+template <typename T>
+__device__ T sum_from(const T *products, int first, int end, int stride) {
+    T sum{};
+#pragma unroll 2
+    for (int at = first; at < end; at += stride) {
+        sum = sum + products[at];
+    }
+    return sum;
+}
+
+// As many lanes share a row as the block has for each. A row that is too long for them is left to
+// their whole warp.
+template <typename T, typename Store>
+__device__ void sum_rows(const T *products, const uint16_t *bounds, int rows, Store store) {
+    int lane_bits = 0;
+    while (lane_bits < 5 && (rows << (lane_bits + 1)) <= block_threads) {
+        lane_bits++;
+    }
+    const int lanes = 1 << lane_bits;
+    const int lane = thread_in_block() & (lanes - 1);
+    const int warp_start = thread_in_block() - lane_index();
+    for (int done = 0; done + (warp_start >> lane_bits) < rows;
+         done += block_threads >> lane_bits) {
+        const int row = done + (thread_in_block() >> lane_bits);
+        const int first = row < rows ? bounds[row] : 0;
+        const int end = row < rows ? bounds[row + 1] : 0;
+        const bool is_long = end - first > 24 * lanes;
+        T sum = sum_over(lanes, sum_from(products, first + lane, is_long ? 0 : end, lanes));
+        for (unsigned waiting = __ballot_sync(all_lanes, is_long && lane == 0); waiting != 0;
+             waiting &= waiting - 1) {
+            const int owner = __ffs(static_cast<int>(waiting)) - 1;
+            const int long_row = done + ((warp_start + owner) >> lane_bits);
+            const T total = sum_over<warp_size>(sum_from(products, bounds[long_row] + lane_index(),
+                                                         bounds[long_row + 1], warp_size));
+            sum = lane_index() == owner ? total : sum;
+        }
+        if (row < rows && lane == 0) {
+            store(row, sum);
+        }
+    }
+}
+
+template <typename Index, typename T>
+__global__ void __launch_bounds__(block_threads, sizeof(T) <= 8 ? 8 : 4)
+    gather_kernel(const __grid_constant__ Product<Index, T> job) {
+    __shared__ T products[capacity];
+    __shared__ uint16_t bounds[capacity + 2];
+    Tile<Index, T> tile(job.a, job.tiling, blockIdx.x);
+    int cols[entries_per_thread];
+    T values[entries_per_thread];
+    tile.load(cols, values, job.sources);
+    tile.load_bounds(bounds);
+#pragma unroll
+    for (int i = 0; i < entries_per_thread; i++) {
+        const int at = thread_in_block() + (i * block_threads);
+        values[i] = at < tile.entries ? values[i] * load_constant(job.x + cols[i]) : T{};
+    }
+#pragma unroll
+    for (int i = 0; i < entries_per_thread; i++) {
+        products[thread_in_block() + (i * block_threads)] = values[i];
+    }
+    if (!tile.is_sound()) {
+        return;
+    }
+    sum_rows(products, bounds, tile.rows + (job.carries ? 1 : 0), [&](int row, T sum) {
+        *(row < tile.rows ? job.y + tile.start.row + row : job.carries + blockIdx.x) = sum;
+    });
+}
+
+template <typename Index, typename T>
+__global__ void __launch_bounds__(block_threads)
+    scatter_kernel(const __grid_constant__ Product<Index, T> job) {
+    __shared__ uint16_t bounds[capacity + 2];
+    Tile<Index, T> tile(job.a, job.tiling, blockIdx.x);
+    int cols[entries_per_thread];
+    T values[entries_per_thread];
+    tile.load(cols, values, job.sources);
+    tile.load_bounds(bounds);
+    if (!tile.is_sound()) {
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < entries_per_thread; i++) {
+        const int at = thread_in_block() + (i * block_threads);
+        const int row = tile.start.row + first_failure(0, tile.rows, [&](int other) {
+                            return bounds[other + 1] <= at;
+                        });
+        if (at < tile.entries && row < job.a.rows) {
+            const T product = values[i] * job.x[row];
+            auto *target = reinterpret_cast<Real<T> *>(job.y + cols[i]);
+            atomicAdd(target, real(product));
+            if constexpr (is_complex<T>) {
+                atomicAdd(target + 1, product.im);
+            }
+        }
+    }
+}
+
+} // namespace
+
+pgl_status multiply_vector(pgl_call *call, pgl_matrix y, const pgl_csr_product &product,
+                           const Tiling &tiling, pgl_matrix x, char *carries) {
+    if (product.transpose) {
+        PGL_TRY(pgl_cuda_set_bytes(call, y.data, 0, y.rows * pgl_dtype_size(y.dtype)));
+    }
+    return with_csr_types(product.a, [&](auto index, auto zero) {
+        using Index = decltype(index);
+        using T = decltype(zero);
+        return launch(call, product.transpose ? scatter_kernel<Index, T> : gather_kernel<Index, T>,
+                      {tiling.count}, Product<Index, T>(product, tiling, y, x, carries));
+    });
+}
+
+} // namespace pgl::tiles

@@ -1,0 +1,108 @@
+"""What a sparse array stores, and how any operand is handed to the core."""
+
+from typing import Any, ClassVar, Self
+
+from .. import _core
+from .._adapters import adapter_type
+from .._adapters.base import Adapter, Results, SparseParts
+from .._call import Call
+from .structure import FORMAT_CODES, Structure
+
+# The core's codes.
+WHOLE, DIAGONAL, PICTURE = range(3)
+POINTERS, MINOR_INDICES, MAJOR_INDICES = range(3)
+WORKING_TYPES = ("float32", "float64", "complex64", "complex128")
+
+
+class Stored:
+    """Values in the order of a structure, which is that of the transpose if ``_by_columns``.
+
+    COO is kept in the same way, and spells its rows out on request. Indices are stored in 32 bits
+    where they fit, and handed out in 64 if ``_wide``.
+    """
+
+    format: ClassVar[str]
+    classes: ClassVar[dict[str, Any]] = {}
+
+    shape: tuple[int, int]
+    _data: Any
+    _structure: Structure
+    _by_columns: bool
+    _wide: bool
+
+    def _set(self, data: Any, structure: Structure, by_columns: bool, wide: bool) -> Self:
+        self._data, self._structure, self._by_columns, self._wide = (
+            data,
+            structure,
+            by_columns,
+            wide,
+        )
+        self.shape = structure.shape[::-1] if by_columns else structure.shape
+        return self
+
+    @classmethod
+    def _new(cls, form: str, data: Any, structure: Structure, by_columns: bool, wide: bool) -> Any:
+        return object.__new__(cls.classes[form])._set(data, structure, by_columns, wide)
+
+    def _like(self, results: Results, shape: tuple[int, int], form: str | None = None) -> Any:
+        """An array that is stored as this one is, from the core's results."""
+        data, indices, indptr = results
+        structure = Structure(shape[::-1] if self._by_columns else shape, indices, indptr)
+        return self._new(form or self.format, data, structure, self._by_columns, self._wide)
+
+    def _operand(self, adapter: Adapter, name: str = "data") -> tuple[Any, ...]:
+        code = FORMAT_CODES["csc" if self._by_columns else "csr"]
+        return code, *self.shape, adapter.export(self._data, name), self._structure.handle
+
+    def _planned_operand(self, adapter: Adapter, name: str, dense_on_left: bool) -> tuple[Any, ...]:
+        """On a GPU, the form that gathers: CSR before a dense operand, and CSC after one."""
+        structure = self._structure
+        if structure.on_host:
+            return self._operand(adapter, name)
+        if self._by_columns != dense_on_left:
+            structure = structure.transposed()
+        code = FORMAT_CODES["csc" if dense_on_left else "csr"]
+        return code, *self.shape, adapter.export(self._data, name), structure.planned()
+
+    def _run(self, operation: Any, *numbers: int) -> Results:
+        call = Call(self._data, "data")
+        return call.adapter.finish(operation(call.context(), self._operand(call.adapter), *numbers))
+
+
+def sparse_form(operand: Any, name: str) -> Stored | SparseParts | None:
+    """None for a dense array."""
+    return (
+        operand
+        if isinstance(operand, Stored)
+        else adapter_type(operand).sparse_parts(operand, name)
+    )
+
+
+def export_parts(adapter: Adapter, parts: SparseParts, name: str, base: int = 0) -> tuple[Any, ...]:
+    """For the arrays of one foreign matrix, which share an adapter."""
+    arrays = (adapter.export(array, name) for array in (parts.data, parts.minor, parts.major))
+    return FORMAT_CODES[parts.format], *parts.shape, *arrays, base
+
+
+def type_names(array: Any, name: str = "data") -> tuple[str, str]:
+    """The type of an array as the core sees it, and the type that it is computed in."""
+    return _core.describe(Call(array, name).adapter.export(array, name), name)[1:]
+
+
+def map_values(
+    values: Any,
+    dtype: str | None = None,
+    *,
+    factor: complex = 1,
+    divide: bool = False,
+    conj: bool = False,
+    as_scalar: bool = False,
+) -> Any:
+    """A new, packed array in the same framework."""
+    call = Call(values, "data")
+    source = call.adapter.export(values, "data")
+    code = WORKING_TYPES.index(dtype or _core.describe(source, "data")[2])
+    results = _core.map_values(
+        call.context(), source, code, as_scalar, factor.real, factor.imag, divide, conj
+    )
+    return call.adapter.finish(results)[0]
