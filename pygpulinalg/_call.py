@@ -20,9 +20,9 @@ class Call:
 
     def join(self, array: Any, name: str) -> Adapter:
         """The adapter of a further operand, which may come from another framework."""
+        if self.adapter.serves(array):
+            return self.adapter
         adapter = adapter_type(array)(array, name)
-        if adapter.device == self.adapter.device and adapter.stream == self.adapter.stream:
-            return adapter
         if adapter.device != self.adapter.device:
             raise ValueError(
                 f"{name} is on {_place(adapter)}, but {self._name} is on {_place(self.adapter)}; "

@@ -16,15 +16,13 @@ def _values(operand: Any, form: _Form) -> Any:
     return form._data if isinstance(form, Stored) else form.data
 
 
-def _export(adapter: Adapter, operand: Any, form: _Form, name: str, by_dense: bool) -> object:
+def _export(adapter: Adapter, operand: Any, form: _Form, name: str) -> object:
     if form is None:
         return adapter.export(operand, name)
-    if not isinstance(form, Stored):
-        return export_parts(adapter, form, name)
     return (
-        form._planned_operand(adapter, name, name == "b")
-        if by_dense
-        else form._operand(adapter, name)
+        form._operand(adapter, name)
+        if isinstance(form, Stored)
+        else export_parts(adapter, form, name)
     )
 
 
@@ -40,8 +38,8 @@ def matmul(a: Any, b: Any, /) -> Any:
     Returns
     -------
     array or sparse matrix
-        From a's library, in the promoted type. The product of two sparse matrices is CSC if a is,
-        and otherwise CSR. It is sorted and free of duplicates, and entries that cancel stay stored.
+        From a's library, in the promoted type. A sparse product is CSC if a is,
+        and otherwise CSR. It is sorted and free of duplicates; entries that cancel stay stored.
 
     Raises
     ------
@@ -53,13 +51,22 @@ def matmul(a: Any, b: Any, /) -> Any:
     left, right = sparse_form(a, "a"), sparse_form(b, "b")
     if left is None and right is None:
         return a @ b
-    if isinstance(left, Stored) and left.format == "coo" and right is not None:
+    if isinstance(left, Stored) and right is None:
+        # The inner loop of iterative methods, where the steps below would cost more than the work.
+        call = Call(left._data, "a")
+        second: object = call.join(b, "b").export(b, "b")
+        first = left._planned_operand(call.adapter, "a", False)
+        return call.adapter.finish(_core.matmul(call.context(), first, second))[0]
+    if isinstance(left, Stored) and left.format == "coo":
         left = Stored.classes["csr"](left)
     call = Call(_values(a, left), "a")
     adapter = call.adapter
-    second = _export(call.join(_values(b, right), "b"), b, right, "b", left is None)
-    first = _export(adapter, a, left, "a", right is None)
-    results = adapter.finish(_core.matmul(call.context(), first, second))
+    other = call.join(_values(b, right), "b")
+    if left is None and isinstance(right, Stored):
+        second = right._planned_operand(other, "b", True)
+    else:
+        second = _export(other, b, right, "b")
+    results = adapter.finish(_core.matmul(call.context(), _export(adapter, a, left, "a"), second))
     if left is None or right is None:
         return results[0]
     shape = left.shape[0], right.shape[1]

@@ -11,8 +11,8 @@ from .support.gate import assert_valid, check_svd
 from .support.sparse import (
     PATTERNS,
     check_dense_product,
-    ours,
     check_sparse_product,
+    ours,
     random_sparse,
     scrambled,
     with_index_type,
@@ -51,15 +51,22 @@ def test_eigensolver_beyond_shared_memory(fw, n, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(1100, 1), (7, 2500), (301, 21), (130, 37), (90, 70)], ids=str)
+@pytest.mark.parametrize("shape", [(1100, 1), (7, 2500), (301, 21), (70, 37)], ids=str)
 def test_gram_route(fw, shape, dtype):
     with traced(disable=["jacobi"]):
         check_svd(fw, mixed_stack(*shape, dtype))
 
 
-def test_gram_route_on_blas(fw):
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_gram_route_on_blas(fw, dtype):
     with traced(disable=["narrow"]):
-        check_svd(fw, gaussian((3500, 5)))
+        check_svd(fw, gaussian((3500, 5), dtype))
+        check_svd(fw, mixed_stack(300, 17, dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_widest_narrow_kernels(fw, dtype):
+    check_svd(fw, gaussian((1100, 61), dtype))
 
 
 def test_repack(fw):
@@ -86,5 +93,5 @@ def test_sparse(fw, dtype, index_type):
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_sparse_tiles(fw, pattern):
     a = PATTERNS[pattern]()
-    for width in (1, 6):
+    for width in (1, 6, 32):
         check_dense_product(fw, a, gaussian((a.shape[1], width)))

@@ -36,7 +36,7 @@ def kind(layout):
 
 @st.composite
 def matrices(draw, shape=None):
-    """COO with repeats and zeros, in random order. The values are small integers, so sums are exact."""
+    """COO with repeats and zeros, in random order. Values are small integers, so sums are exact."""
     m, n = shape or (draw(sides), draw(sides))
     rng = np.random.default_rng(draw(st.integers(0, 999)))
     count = draw(st.sampled_from([0, 1, 10, 300])) if m * n else 0

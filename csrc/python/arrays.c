@@ -5,7 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-int pgl_import_numpy(void) {
+enum {
+    KEY_SHAPE,
+    KEY_STRIDES,
+    KEY_TYPESTR,
+    KEY_DATA,
+    KEY_MASK,
+    KEY_CONJ,
+    KEY_COUNT
+};
+
+/* Made once, since making and hashing them would be most of the time that parsing takes. */
+static PyObject *keys[KEY_COUNT];
+
+int pgl_prepare_parsing(void) {
+    static const char *const names[KEY_COUNT] = {"shape", "strides", "typestr",
+                                                 "data",  "mask",    "conj"};
+    for (int key = 0; key < KEY_COUNT; key++) {
+        keys[key] = PyUnicode_InternFromString(names[key]);
+        if (keys[key] == NULL) {
+            return -1;
+        }
+    }
     return PyArray_ImportNumPyAPI();
 }
 
@@ -128,16 +149,16 @@ static int parse_interface(PyObject *interface, pgl_array *array) {
     if (!PyDict_Check(interface)) {
         return refuse_entry(array->name, "the value", interface, "a dict");
     }
-    PyObject *mask = PyDict_GetItemString(interface, "mask");
+    PyObject *mask = PyDict_GetItem(interface, keys[KEY_MASK]);
     if (mask && mask != Py_None) {
         PyErr_Format(PyExc_TypeError, "%s has a mask; fill the masked entries first", array->name);
         return -1;
     }
-    array->conj = PyDict_GetItemString(interface, "conj") == Py_True;
-    array->ndim = parse_integers(array->name, "shape", PyDict_GetItemString(interface, "shape"),
+    array->conj = PyDict_GetItem(interface, keys[KEY_CONJ]) == Py_True;
+    array->ndim = parse_integers(array->name, "shape", PyDict_GetItem(interface, keys[KEY_SHAPE]),
                                  array->shape);
-    if (array->ndim < 0 || parse_typestr(PyDict_GetItemString(interface, "typestr"), array) < 0 ||
-        parse_data(PyDict_GetItemString(interface, "data"), array) < 0) {
+    if (array->ndim < 0 || parse_typestr(PyDict_GetItem(interface, keys[KEY_TYPESTR]), array) < 0 ||
+        parse_data(PyDict_GetItem(interface, keys[KEY_DATA]), array) < 0) {
         return -1;
     }
     for (int axis = 0; axis < array->ndim; axis++) {
@@ -147,7 +168,7 @@ static int parse_interface(PyObject *interface, pgl_array *array) {
             return -1;
         }
     }
-    return parse_strides(PyDict_GetItemString(interface, "strides"), array);
+    return parse_strides(PyDict_GetItem(interface, keys[KEY_STRIDES]), array);
 }
 
 int pgl_parse_array(PyObject *source, const char *name, pgl_array *array) {

@@ -9,7 +9,7 @@
 
 /* ---- arrays.c ---- */
 
-int pgl_import_numpy(void);
+int pgl_prepare_parsing(void);
 
 /* Reads a NumPy array, or an array interface's dict. In the dict we also take the key "conj" and
    the typestr "bfloat16". Returns -1 with an exception set, as all of this folder does. */

@@ -40,6 +40,10 @@ class Adapter(ABC):
     @abstractmethod
     def __init__(self, array: Any, name: str) -> None: ...
 
+    def serves(self, array: Any) -> bool:
+        """Whether a further operand is known to need no adapter of its own. Only a short cut."""
+        return False
+
     @abstractmethod
     def export(self, array: Any, name: str) -> object:
         """A NumPy array, or an array interface's dict, that keeps any temporary copy alive."""

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from numpy.typing import NDArray
-
 import cupy
+from numpy.typing import NDArray
 
 from .. import _cuda
 from .base import ScipyStyleAdapter, refuse_sparse
@@ -17,6 +16,9 @@ class CupyAdapter(ScipyStyleAdapter):
         _cuda.load()
         self.device = array.data.device_id
         self.stream = cupy.cuda.get_current_stream(self.device).ptr
+
+    def serves(self, array: Any) -> bool:
+        return type(array) is cupy.ndarray and array.data.device_id == self.device
 
     def export(self, array: Any, name: str) -> object:
         dtype = array.dtype

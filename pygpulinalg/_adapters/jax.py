@@ -7,11 +7,10 @@ has just made for us, which nothing else can see yet.
 
 from typing import Any
 
-from numpy.typing import NDArray
-
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core, _cuda
 from .._device_array import LEGACY_STREAM

@@ -6,9 +6,8 @@ names no stream, and does not describe bfloat16.
 
 from typing import Any
 
-from numpy.typing import NDArray
-
 import torch
+from numpy.typing import NDArray
 from torch.autograd import forward_ad
 
 from .. import _cuda
@@ -25,6 +24,9 @@ _TYPESTRS = {
     **{getattr(torch, f"int{8 * size}"): f"<i{size}" for size in (1, 2, 4, 8)},
     **{getattr(torch, f"uint{8 * size}"): f"<u{size}" for size in (1, 2, 4, 8)},
 }
+
+
+_DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in _TYPESTRS}
 
 
 def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
@@ -54,15 +56,21 @@ class TorchAdapter(Adapter):
         elif not array.is_cpu:
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or a CUDA device")
 
+    def serves(self, array: Any) -> bool:
+        is_plain = type(array) is torch.Tensor and array.layout is torch.strided
+        return is_plain and array.is_cuda and array.get_device() == self.device
+
     def export(self, array: torch.Tensor, name: str) -> object:
         _refuse_gradients(array, name)
-        array = array.resolve_neg()
+        if array.is_neg():
+            array = array.resolve_neg()
         if array.dtype is torch.complex32:
             array = array.to(torch.complex64)
-        size = array.itemsize
         return {
             "shape": array.shape,
-            "strides": [size * stride for stride in array.stride()],
+            "strides": None
+            if array.is_contiguous()
+            else [array.itemsize * s for s in array.stride()],
             "typestr": _TYPESTRS.get(array.dtype) or str(array.dtype),
             "data": (array.data_ptr(), False),
             "conj": array.is_conj(),
@@ -81,7 +89,7 @@ class TorchAdapter(Adapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         try:
-            tensor = self._model.new_empty(shape, dtype=getattr(torch, dtype))
+            tensor = self._model.new_empty(shape, dtype=_DTYPES[dtype])
         except RuntimeError as error:
             # On the CPU, it has no error type of its own for this.
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):

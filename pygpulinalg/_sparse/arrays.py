@@ -84,7 +84,7 @@ class SparseArray(Arithmetic):
 
     @property
     def T(self) -> Any:
-        """The transpose, which shares everything with this array. CSR becomes CSC, and the reverse."""
+        """The transpose, which shares everything with this array. That of CSR is CSC."""
         form = {"csr": "csc", "csc": "csr", "coo": "coo"}[self.format]
         return self._new(form, self._data, self._structure, not self._by_columns, self._wide)
 
@@ -119,7 +119,7 @@ class SparseArray(Arithmetic):
         return self._run(_core.render, DIAGONAL, max(min(operator.index(k), 2**31), -(2**31)))[0]
 
     def sum(self, axis: int | None = None) -> Any:
-        """Of each column (axis 0) or row (axis 1), or of all entries as an array of no dimensions."""
+        """Of each column (axis 0) or row (axis 1), or of all entries as a 0-d array."""
         if axis is None:
             sums = self.sum(0 if self._by_columns else 1)
             adapter = Call(sums, "data").adapter
@@ -229,7 +229,8 @@ class SparseArray(Arithmetic):
 
     def __repr__(self) -> str:
         rows, cols = self.shape
-        return f"<{self.format}_array {rows} x {cols}, {self.nnz} stored entries, {self.dtype} on {self.device}>"
+        entries = f"{self.nnz} stored entries, {self.dtype} on {self.device}"
+        return f"<{self.format}_array {rows} x {cols}, {entries}>"
 
     def _repr_html_(self) -> str | None:
         """With a picture that is drawn where the array lives. None falls back to the text."""

@@ -30,6 +30,16 @@ __global__ void join_kernel(const __grid_constant__ Product<Index, T> job) {
     }
 }
 
+// About as many tiles as start while one is fetched. Where the columns of a vector product are
+// scattered, the cache is better spent on x.
+int64_t lead_for(const pgl_call *call, const pgl_csr_plan &plan, pgl_matrix x) {
+    const int64_t multiprocessors = pgl_session_of(call)->multiprocessors;
+    if (x.cols > 1) {
+        return multiprocessors * 3 / 4;
+    }
+    return plan.offsets ? 8 * multiprocessors : 0;
+}
+
 pgl_status multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product &product,
                     const Tiling &tiling, pgl_matrix x) {
     char *carries = nullptr;
@@ -59,6 +69,7 @@ pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_pro
         return PGL_DECLINED;
     }
     tiles::Tiling tiling = tiles::Tiling::of(product->a, product->plan);
+    tiling.lead = tiles::lead_for(call, product->plan, x);
     if (tiling.cuts == nullptr) {
         PGL_TRY(scratch(call, tiling.count + 1, tiling.cuts));
         PGL_TRY(tiles::find_cuts(call, tiling, product->a));

@@ -13,8 +13,7 @@
 
 namespace pgl::tiles {
 
-constexpr int entries_per_thread = 5;
-constexpr int capacity = entries_per_thread * block_threads;
+constexpr int capacity = 5 * block_threads;
 constexpr int longest_unsplit_row = 128;
 constexpr int spacing = capacity - longest_unsplit_row;
 
@@ -33,13 +32,17 @@ struct Tiling {
     Cut *cuts;          // One more than the tiles.
     uint16_t *row_ends; // From the start of the tile in which the row ends. Optional.
     uint16_t *offsets;  // Optional.
+    int64_t lead;       // How many tiles ahead a block prefetches; 0 for not at all.
     int *fault;         // Optional. Set to 1 if the structure is wrong.
 
     static Tiling of(const pgl_csr &a, const pgl_csr_plan &plan) {
         auto *cuts = reinterpret_cast<Cut *>(plan.tiles);
-        return {count_for(a), cuts,
+        return {count_for(a),
+                cuts,
                 cuts ? reinterpret_cast<uint16_t *>(cuts + count_for(a) + 1) : nullptr,
-                reinterpret_cast<uint16_t *>(plan.offsets), nullptr};
+                reinterpret_cast<uint16_t *>(plan.offsets),
+                0,
+                nullptr};
     }
 };
 
@@ -48,8 +51,9 @@ pgl_status find_cuts(pgl_call *call, const Tiling &tiling, const pgl_csr &a);
 
 // One block's tile. It has `rows` rows that end in it, and then the start of another, perhaps
 // empty.
-template <typename Index, typename T>
+template <typename Index, typename T, int Threads = block_threads>
 struct Tile {
+    static constexpr int per_thread = capacity / Threads;
     const Csr<Index, T> &a;
     const Tiling &tiling;
     Cut start;
@@ -70,13 +74,12 @@ struct Tile {
 
     // This thread's entries are a block's width apart. One that is not there gets column 0 and
     // value 0.
-    __device__ void load(int (&cols)[entries_per_thread], T (&values)[entries_per_thread],
-                         const Index *sources) {
+    __device__ void load(int (&cols)[per_thread], T (&values)[per_thread], const Index *sources) {
         const int64_t first = start.entry + thread_in_block();
         auto for_entries = [&](auto body) {
 #pragma unroll
-            for (int i = 0; i < entries_per_thread; i++) {
-                body(i, i * block_threads, thread_in_block() + (i * block_threads) < entries);
+            for (int i = 0; i < per_thread; i++) {
+                body(i, i * Threads, thread_in_block() + (i * Threads) < entries);
             }
         };
         if (sources) {
@@ -94,7 +97,7 @@ struct Tile {
             });
             return;
         }
-        Index raw[entries_per_thread];
+        Index raw[per_thread];
         for_entries([&](int i, int at, bool there) {
             raw[i] = there ? load_once(a.indices + first + at) : 0;
         });
@@ -105,19 +108,51 @@ struct Tile {
         });
     }
 
+    // A block's loads depend on each other, so blocks alone keep too few bytes in flight to fill
+    // the memory's bandwidth. This has those of a later tile arrive in the cache beforehand.
+    __device__ void prefetch_later(int64_t index, const Index *sources) const {
+        if (thread_in_block() != Threads - 1 || tiling.lead == 0 ||
+            index + tiling.lead >= tiling.count) {
+            return;
+        }
+        const Tile later(a, tiling, index + tiling.lead);
+        const int64_t first = later.bad ? 0 : later.start.entry;
+        if (sources) {
+            prefetch(sources + first, later.entries);
+        } else {
+            prefetch(a.values + first, later.entries);
+        }
+        if (later.start.base >= 0 && tiling.offsets) {
+            prefetch(tiling.offsets + first, later.entries);
+        } else {
+            prefetch(a.indices + first, later.entries);
+        }
+        if (tiling.row_ends) {
+            prefetch(tiling.row_ends + later.start.row, later.rows);
+        } else {
+            prefetch(a.pointers + later.start.row, later.rows);
+        }
+    }
+
     // Row i then has the entries from bounds[i] up to bounds[i + 1], for i up to `rows`.
     __device__ void load_bounds(uint16_t (&bounds)[capacity + 2]) {
-        for (int i = thread_in_block(); i < rows; i += block_threads) {
-            const int64_t row = int64_t{start.row} + i;
-            if (tiling.row_ends) {
-                bounds[i + 1] = load_once(tiling.row_ends + row);
-                continue;
+        if (tiling.row_ends) {
+            const uint16_t *ends = tiling.row_ends + start.row;
+#pragma unroll 4
+            for (int i = thread_in_block(); i < rows; i += Threads) {
+                bounds[i + 1] = load_once(ends + i);
             }
-            const int64_t from = a.pointers[row];
-            const int64_t to = a.pointers[row + 1];
-            bad |= to < from || to < start.entry || to > start.entry + entries ||
-                   (row == 0 && from != 0) || (row + 1 == a.rows && to != a.nnz);
-            bounds[i + 1] = static_cast<uint16_t>(to - start.entry);
+        } else {
+            const Index *pointers = a.pointers + start.row;
+#pragma unroll 4
+            for (int i = thread_in_block(); i < rows; i += Threads) {
+                const Index end = pointers[i + 1];
+                bad |= end < pointers[i] || end < start.entry || end > start.entry + entries;
+                bounds[i + 1] = static_cast<uint16_t>(end - start.entry);
+            }
+            if (thread_in_block() == 0 && (start.row == 0 || start.row + rows == a.rows)) {
+                bad |= a.pointers[0] != 0 || a.pointers[a.rows] != a.nnz;
+            }
         }
         if (thread_in_block() == 0) {
             bounds[0] = 0;
@@ -153,7 +188,7 @@ struct Product {
         : a(product.a), sources(reinterpret_cast<const Index *>(product.sources)), tiling(tiles),
           x(reinterpret_cast<const P *>(operand.data)), y(reinterpret_cast<P *>(result.data)),
           carries(reinterpret_cast<P *>(spare)),
-          packs(operand.cols / static_cast<int>(sizeof(P) / sizeof(T))) {}
+          packs(static_cast<int>(operand.cols * pgl_dtype_size(operand.dtype) / sizeof(P))) {}
 };
 
 pgl_status multiply_vector(pgl_call *call, pgl_matrix y, const pgl_csr_product &product,

@@ -33,7 +33,7 @@ __device__ Place place_of(const uint16_t *bounds, int rows, int step) {
 template <typename T, typename P>
 __device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, P *y, int packs,
                   P &head) {
-    constexpr int batch = 4;
+    constexpr int batch = 8;
     P sum{};
     int row = from.row;
     int row_end = staged.bounds[row + 1];
@@ -45,7 +45,7 @@ __device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, 
         }
         sum = {};
         row++;
-        row_end = staged.bounds[row + 1];
+        return staged.bounds[row + 1];
     };
     for (int first = from.entry; first < to.entry; first += batch) {
         P rows_of_x[batch];
@@ -59,7 +59,7 @@ __device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, 
             if (first + i < to.entry) {
 #pragma unroll 1
                 while (row_end <= first + i) {
-                    end_row();
+                    row_end = end_row();
                 }
                 sum = multiply_add(staged.values[first + i], rows_of_x[i], sum);
             }
@@ -72,19 +72,46 @@ __device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, 
     return sum;
 }
 
+// For rows of like lengths. Neighbouring rows tend to need the same rows of x, and this way ask
+// for them at the same time, while they are in the L1 cache.
+template <typename T, typename P>
+__device__ void take_turns(const Staged<T, P> &staged, int first_row, int rows, int groups,
+                           const P *x, P *y, int packs, P *carry) {
+    for (int row = first_row; row < rows + (carry ? 1 : 0); row += groups) {
+        P sum{};
+        const int end = staged.bounds[row + 1];
+#pragma unroll 4
+        for (int entry = staged.bounds[row]; entry < end; entry++) {
+            sum = multiply_add(staged.values[entry],
+                               load_constant(x + (int64_t{staged.cols[entry]} * packs)), sum);
+        }
+        store_once(row < rows ? y + (int64_t{row} * packs) : carry, sum);
+    }
+}
+
+// Short rows would leave too few loads in flight, and few rows too many groups idle.
+__device__ bool suits_turns(const uint16_t *bounds, int rows, int entries, int groups) {
+    if (rows < 2 * groups || entries < 8 * rows) {
+        return false;
+    }
+    const int row = thread_in_block();
+    return !__syncthreads_or(row <= rows && (bounds[row + 1] - bounds[row]) * rows > 2 * entries);
+}
+
 template <typename Index, typename T, typename P>
-__global__ void __launch_bounds__(block_threads, 5)
+__global__ void __launch_bounds__(block_threads, 4)
     matrix_kernel(const __grid_constant__ Product<Index, T, P> job, int lane_bits) {
     __shared__ Staged<T, P> staged;
     int64_t band = blockIdx.x;
     const int64_t index = take_remainder(band, static_cast<int>(job.tiling.count));
     Tile<Index, T> tile(job.a, job.tiling, index);
-    int cols[entries_per_thread];
-    T values[entries_per_thread];
+    int cols[capacity / block_threads];
+    T values[capacity / block_threads];
     tile.load(cols, values, job.sources);
+    tile.prefetch_later(index, job.sources);
     tile.load_bounds(staged.bounds);
 #pragma unroll
-    for (int i = 0; i < entries_per_thread; i++) {
+    for (int i = 0; i < capacity / block_threads; i++) {
         staged.cols[thread_in_block() + (i * block_threads)] = cols[i];
         staged.values[thread_in_block() + (i * block_threads)] = values[i];
     }
@@ -95,12 +122,20 @@ __global__ void __launch_bounds__(block_threads, 5)
     const int group = thread_in_block() >> lane_bits;
     const int groups = block_threads >> lane_bits;
     const int64_t pack = (band << lane_bits) + (thread_in_block() - (group << lane_bits));
+    P *const y = job.y + (int64_t{tile.start.row} * job.packs) + pack;
+    P *const carry = job.carries ? job.carries + (index * job.packs) + pack : nullptr;
+    if (suits_turns(staged.bounds, tile.rows, tile.entries, groups)) {
+        if (pack < job.packs) {
+            take_turns(staged, group, tile.rows, groups, job.x + pack, y, job.packs, carry);
+        }
+        return;
+    }
+
     const int steps = tile.rows + tile.entries;
     const Place from =
         place_of(staged.bounds, tile.rows, (steps * group << lane_bits) / block_threads);
     const Place to =
         place_of(staged.bounds, tile.rows, (steps * (group + 1) << lane_bits) / block_threads);
-    P *const y = job.y + (int64_t{tile.start.row} * job.packs) + pack;
     P head{};
     P tail{};
     if (pack < job.packs) {
@@ -121,8 +156,8 @@ __global__ void __launch_bounds__(block_threads, 5)
     if (pack < job.packs && from.row < to.row) {
         y[int64_t{from.row} * job.packs] = with_earlier_parts(head, from.row);
     }
-    if (pack < job.packs && group + 1 == groups && job.carries) {
-        job.carries[(index * job.packs) + pack] = with_earlier_parts(tail, to.row);
+    if (pack < job.packs && group + 1 == groups && carry) {
+        *carry = with_earlier_parts(tail, to.row);
     }
 }
 
@@ -140,9 +175,6 @@ pgl_status launch_with_packs(pgl_call *call, pgl_matrix y, const pgl_csr_product
     while (lane_bits < 5 && (1 << lane_bits) < job.packs) {
         lane_bits++;
     }
-    if (const char *v = getenv("PGL_BITS")) {
-        lane_bits = lesser(lane_bits, atoi(v));
-    } // TUNE
     return launch(call, matrix_kernel<Index, T, P>,
                   {tiling.count * pgl_ceil_div(job.packs, 1 << lane_bits)}, job, lane_bits);
 }

@@ -19,17 +19,16 @@ __device__ T sum_from(const T *products, int first, int end, int stride) {
 
 // As many lanes share a row as the block has for each. A row that is too long for them is left to
 // their whole warp.
-template <typename T, typename Store>
+template <int Threads, typename T, typename Store>
 __device__ void sum_rows(const T *products, const uint16_t *bounds, int rows, Store store) {
     int lane_bits = 0;
-    while (lane_bits < 5 && (rows << (lane_bits + 1)) <= block_threads) {
+    while (lane_bits < 5 && (rows << (lane_bits + 1)) <= Threads) {
         lane_bits++;
     }
     const int lanes = 1 << lane_bits;
     const int lane = thread_in_block() & (lanes - 1);
     const int warp_start = thread_in_block() - lane_index();
-    for (int done = 0; done + (warp_start >> lane_bits) < rows;
-         done += block_threads >> lane_bits) {
+    for (int done = 0; done + (warp_start >> lane_bits) < rows; done += Threads >> lane_bits) {
         const int row = done + (thread_in_block() >> lane_bits);
         const int first = row < rows ? bounds[row] : 0;
         const int end = row < rows ? bounds[row + 1] : 0;
@@ -49,29 +48,30 @@ __device__ void sum_rows(const T *products, const uint16_t *bounds, int rows, St
     }
 }
 
-template <typename Index, typename T>
-__global__ void __launch_bounds__(block_threads, sizeof(T) <= 8 ? 8 : 4)
+template <typename Index, typename T, int Threads>
+__global__ void __launch_bounds__(Threads, 1024 / Threads)
     gather_kernel(const __grid_constant__ Product<Index, T> job) {
     __shared__ T products[capacity];
     __shared__ uint16_t bounds[capacity + 2];
-    Tile<Index, T> tile(job.a, job.tiling, blockIdx.x);
-    int cols[entries_per_thread];
-    T values[entries_per_thread];
+    Tile<Index, T, Threads> tile(job.a, job.tiling, blockIdx.x);
+    int cols[capacity / Threads];
+    T values[capacity / Threads];
+    T factors[capacity / Threads];
     tile.load(cols, values, job.sources);
+    tile.prefetch_later(blockIdx.x, job.sources);
+#pragma unroll
+    for (int i = 0; i < capacity / Threads; i++) {
+        factors[i] = load_constant(job.x + cols[i]);
+    }
     tile.load_bounds(bounds);
 #pragma unroll
-    for (int i = 0; i < entries_per_thread; i++) {
-        const int at = thread_in_block() + (i * block_threads);
-        values[i] = at < tile.entries ? values[i] * load_constant(job.x + cols[i]) : T{};
-    }
-#pragma unroll
-    for (int i = 0; i < entries_per_thread; i++) {
-        products[thread_in_block() + (i * block_threads)] = values[i];
+    for (int i = 0; i < capacity / Threads; i++) {
+        products[thread_in_block() + (i * Threads)] = values[i] * factors[i];
     }
     if (!tile.is_sound()) {
         return;
     }
-    sum_rows(products, bounds, tile.rows + (job.carries ? 1 : 0), [&](int row, T sum) {
+    sum_rows<Threads>(products, bounds, tile.rows + (job.carries ? 1 : 0), [&](int row, T sum) {
         *(row < tile.rows ? job.y + tile.start.row + row : job.carries + blockIdx.x) = sum;
     });
 }
@@ -81,15 +81,15 @@ __global__ void __launch_bounds__(block_threads)
     scatter_kernel(const __grid_constant__ Product<Index, T> job) {
     __shared__ uint16_t bounds[capacity + 2];
     Tile<Index, T> tile(job.a, job.tiling, blockIdx.x);
-    int cols[entries_per_thread];
-    T values[entries_per_thread];
+    int cols[capacity / block_threads];
+    T values[capacity / block_threads];
     tile.load(cols, values, job.sources);
     tile.load_bounds(bounds);
     if (!tile.is_sound()) {
         return;
     }
 #pragma unroll
-    for (int i = 0; i < entries_per_thread; i++) {
+    for (int i = 0; i < capacity / block_threads; i++) {
         const int at = thread_in_block() + (i * block_threads);
         const int row = tile.start.row + first_failure(0, tile.rows, [&](int other) {
                             return bounds[other + 1] <= at;
@@ -115,8 +115,13 @@ pgl_status multiply_vector(pgl_call *call, pgl_matrix y, const pgl_csr_product &
     return with_csr_types(product.a, [&](auto index, auto zero) {
         using Index = decltype(index);
         using T = decltype(zero);
-        return launch(call, product.transpose ? scatter_kernel<Index, T> : gather_kernel<Index, T>,
-                      {tiling.count}, Product<Index, T>(product, tiling, y, x, carries));
+        const Product<Index, T> job(product, tiling, y, x, carries);
+        if (product.transpose) {
+            return launch(call, scatter_kernel<Index, T>, {tiling.count}, job);
+        }
+        // Few threads spread the fixed work of a tile over more entries each, as registers allow.
+        constexpr int threads = sizeof(T) <= 8 ? 128 : 256;
+        return launch(call, gather_kernel<Index, T, threads>, {tiling.count, threads}, job);
     });
 }
 

@@ -117,6 +117,23 @@ __device__ void store_once(T *to, T value) {
     __stcs(reinterpret_cast<Word<T> *>(to), same_bits<Word<T>>(value));
 }
 
+// Starts a run of memory on its way to the L2 cache, as data that streams past. It needs the copy
+// engine of Hopper and later cards.
+template <typename T>
+__device__ void prefetch([[maybe_unused]] const T *from, [[maybe_unused]] int count) {
+#if __CUDA_ARCH__ >= 900
+    constexpr size_t unit = 16;
+    const size_t start = (__cvta_generic_to_global(from) + unit - 1) / unit * unit;
+    const size_t end = __cvta_generic_to_global(from + count) / unit * unit;
+    if (start < end) {
+        uint64_t policy = 0;
+        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(start),
+                     "r"(static_cast<unsigned>(end - start)), "l"(policy));
+    }
+#endif
+}
+
 // For data that the kernel never writes, so that the load may move ahead of its stores.
 template <typename T>
 __device__ T load_constant(const T *from) {

@@ -17,6 +17,9 @@ template <typename R, int Tiles>
 constexpr int groups =
     lesser(Tiles == 2 ? 8 : 4, 128 / power_of_two_from(Tiles * static_cast<int>(sizeof(R))));
 
+template <typename R, int Tiles>
+using Loaded = R[groups<R, Tiles>][Tiles];
+
 template <int Tiles>
 constexpr int resident_blocks = greater(5 - (Tiles / 2), 2);
 
@@ -33,7 +36,7 @@ __device__ void add_group(double (&sums)[Tiles / 2][Tiles][4], const double (&va
 
 // Adds the groups that are loaded, and starts on those from `next` on as their registers come free.
 template <typename R, int Tiles>
-__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], R (&loaded)[groups<R, Tiles>][Tiles],
+__device__ void add_rows(double (&sums)[Tiles / 2][Tiles][4], Loaded<R, Tiles> &loaded,
                          const Reader<R, Tiles, Tiles, tile_width> &reader, unsigned next,
                          unsigned end) {
 #pragma unroll
@@ -83,7 +86,7 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     const int warp = thread_in_block() / warp_size;
     const Reader<R, Tiles, Tiles, tile_width> reader(a, item, quad());
     unsigned row = first + (warp * warp_rows);
-    R loaded[groups<R, Tiles>][Tiles];
+    Loaded<R, Tiles> loaded;
 #pragma unroll
     for (int group = 0; group < groups<R, Tiles>; group++) {
         reader.read(loaded[group], row + (4 * group) + place_in_quad(), end);

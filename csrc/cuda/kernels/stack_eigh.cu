@@ -29,7 +29,7 @@ template <int Lanes, int Skipped = rows_per_lane - 2, typename T>
 __device__ void reflect_all(T (&x)[rows_per_lane], const T *reflectors, int k, int n) {
 #pragma unroll 1
     for (; k >= 0 && n - 1 - k <= Lanes * (rows_per_lane - Skipped); k--) {
-        reflect<Lanes, Skipped>(x, &reflectors[k * n], k, n);
+        reflect<Lanes, Skipped>(x, reflectors + (int64_t{k} * n), k, n);
     }
     if constexpr (Skipped > 0) {
         reflect_all<Lanes, Skipped - 2>(x, reflectors, k, n);

@@ -140,7 +140,7 @@ __device__ void reduce_column(const Shared<T> &shared, const Tridiagonal &t, T *
     __syncthreads();
 
     const int size = t.n - k - 1;
-    const int slice_threads = (size + warp_size - 1) / warp_size * warp_size;
+    const int slice_threads = greater((size + warp_size - 1) / warp_size, 1) * warp_size;
     update_and_multiply(shared, corner + pitch + 1, pitch, k + 1, size, slice_threads);
     __syncthreads();
     T product{};
@@ -177,7 +177,7 @@ __global__ void __launch_bounds__(2 * most_columns)
 
     const int moved = n - resident;
     for (int k = 0; k < moved; k++) {
-        reduce_column(shared, t, &a[k * (n + 1)], n, k);
+        reduce_column(shared, t, &a[(k * n) + k], n, k);
     }
     for (int index = thread_in_block(); index < resident * resident;
          index += static_cast<int>(blockDim.x)) {
@@ -185,7 +185,7 @@ __global__ void __launch_bounds__(2 * most_columns)
     }
     __syncthreads();
     for (int k = 0; k < resident; k++) {
-        reduce_column(shared, t, &shared.matrix[k * (resident + 1)], resident, moved + k);
+        reduce_column(shared, t, &shared.matrix[(k * resident) + k], resident, moved + k);
     }
 }
 

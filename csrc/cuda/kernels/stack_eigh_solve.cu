@@ -188,7 +188,9 @@ __device__ double pass_through(const Givens (&rotations)[wave], double (&carried
 __device__ void replay_wave(double *z, int n, bool has_row, const Wave &current) {
     constexpr int batch = 4;
     __shared__ Givens tile[tile_steps][wave];
-    auto entry_at = [&](int col) { return has_row && col <= current.last ? z[col * n] : 0; };
+    auto entry_at = [&](int col) {
+        return has_row && col <= current.last ? z[int64_t{col} * n] : 0;
+    };
     double carried[wave] = {};
     double ahead[batch];
 #pragma unroll
@@ -210,7 +212,7 @@ __device__ void replay_wave(double *z, int n, bool has_row, const Wave &current)
             const double finished = pass_through(tile[(taken % tile_steps) + i], carried, entry);
             const int col = step + i + 1 - wave;
             if (col >= current.first && col <= current.last) {
-                z[col * n] = finished;
+                z[int64_t{col} * n] = finished;
             }
         }
     }
@@ -222,7 +224,7 @@ __global__ void __launch_bounds__(replay_threads, 4)
     const int row = (take_remainder(item, blocks) * replay_threads) + thread_in_block();
     double *z = vectors + (item * n * n) + lesser(row, n - 1);
     for (int col = 0; col < n && row < n; col++) {
-        z[col * n] = col == row;
+        z[int64_t{col} * n] = col == row;
     }
     Record record = all.of(item, n);
     for (Wave current = next_wave(record); current.first < current.last;
