@@ -32,8 +32,8 @@ def matmul(a: Any, b: Any, /) -> Any:
     Parameters
     ----------
     a, b
-        Sparse matrices of ours, CuPy, PyTorch or SciPy, or dense vectors or matrices, on one device.
-        Indices may be unsorted and may repeat. Two dense operands go to their own ``@``.
+        Sparse matrices of ours, CuPy, PyTorch or SciPy, or dense vectors or matrices, on one
+        device. Indices may be unsorted and may repeat. Two dense operands go to their own ``@``.
 
     Returns
     -------

@@ -67,6 +67,7 @@ def test_small_matrices_replay_in_a_graph(gpu_fw, shape, dtype):
 @pytest.mark.parametrize("pattern", ["stencil", "long rows"])
 def test_planned_sparse_products_replay_in_a_graph(gpu_fw, pattern, width):
     host = PATTERNS[pattern]()
+    host.sum_duplicates()  # As our array does; the error bound knows only the sums.
     a = ours(gpu_fw, host)
     operands = [gpu_fw.array(np.zeros((side, *width))) for side in host.shape[::-1]]
 
