@@ -96,6 +96,13 @@ def test_diagonals_and_sums(fw, host, layout, k, flip):
         )
 
 
+def test_the_total_of_many_rows_keeps_single_precision(fw):
+    host = scipy.sparse.csr_array(np.full((1_000_000, 1), 0.1, np.float32))
+    np.testing.assert_allclose(
+        fw.host(ours(fw, host).sum()), 100_000, 10 * np.finfo(np.float32).eps
+    )
+
+
 @given(host=matrices(), layout=formats, key=st.slices(45))
 def test_row_slices(fw, host, layout, key):
     a = kind(layout)(fw.sparse(host))

@@ -122,9 +122,10 @@ class SparseArray(Arithmetic):
         """Of each column (axis 0) or row (axis 1), or of all entries as a 0-d array."""
         if axis is None:
             sums = self.sum(0 if self._by_columns else 1)
-            adapter = Call(sums, "data").adapter
-            columns, ends = np.zeros(sums.shape, np.int32), np.array([0, sums.shape[0]], np.int32)
-            row = csr_array((sums, adapter.from_numpy(columns), adapter.from_numpy(ends)), (1, 1))
+            # They are added up as one row of a product, which keeps a long sum accurate.
+            adapter, count = Call(sums, "data").adapter, sums.shape[0]
+            structure = np.arange(count, dtype=np.int32), np.array([0, count], np.int32)
+            row = csr_array((sums, *map(adapter.from_numpy, structure)), (1, count))
             return map_values(row.sum(1), as_scalar=True)
         if operator.index(axis) not in (-2, -1, 0, 1):
             raise ValueError(f"axis is {axis}, but it must be 0, 1 or None")
