@@ -44,11 +44,11 @@ class Stored:
     def _new(cls, form: str, data: Any, structure: Structure, by_columns: bool, wide: bool) -> Any:
         return object.__new__(cls.classes[form])._set(data, structure, by_columns, wide)
 
-    def _like(self, results: Results, shape: tuple[int, int], form: str | None = None) -> Any:
+    def _like(self, results: Results, shape: tuple[int, int]) -> Any:
         """An array that is stored as this one is, from the core's results."""
         data, indices, indptr = results
         structure = Structure(shape[::-1] if self._by_columns else shape, indices, indptr)
-        return self._new(form or self.format, data, structure, self._by_columns, self._wide)
+        return self._new(self.format, data, structure, self._by_columns, self._wide)
 
     def _operand(self, adapter: Adapter, name: str = "data") -> tuple[Any, ...]:
         code = FORMAT_CODES["csc" if self._by_columns else "csr"]
@@ -78,10 +78,10 @@ def sparse_form(operand: Any, name: str) -> Stored | SparseParts | None:
     )
 
 
-def export_parts(adapter: Adapter, parts: SparseParts, name: str, base: int = 0) -> tuple[Any, ...]:
-    """For the arrays of one foreign matrix, which share an adapter."""
+def export_parts(adapter: Adapter, parts: SparseParts, name: str) -> tuple[Any, ...]:
+    """For the zero-based arrays of one foreign matrix, which share an adapter."""
     arrays = (adapter.export(array, name) for array in (parts.data, parts.minor, parts.major))
-    return FORMAT_CODES[parts.format], *parts.shape, *arrays, base
+    return FORMAT_CODES[parts.format], *parts.shape, *arrays
 
 
 def type_names(array: Any, name: str = "data") -> tuple[str, str]:
