@@ -46,7 +46,12 @@ def main() -> int:
     if not tables:
         raise SystemExit(f"no case matches {options.filter!r}")
 
-    parts = [report.table(title, tables[title]) for title in cases.TABLES if title in tables]
+    parts = []
+    for title in filter(tables.__contains__, cases.TABLES):
+        all_memory = title == cases.SPARSE_PRODUCT
+        parts.append(report.table(title, tables[title], with_memory=not all_memory))
+        if all_memory:
+            parts.append(report.memory_table(title, tables[title]))
     text = "\n\n".join([report.setting(), *parts])
     print(f"\n{text}")
     complete = inputs.DEVICE == "cuda" and not options.filter and not options.no_peers

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from tests.support import sparse
 
 from . import products, svd
-from .inputs import DTYPES, dense, grid, read, rmat, uniform
+from .inputs import DTYPES, dense, grid, laplacian, multigrid, read, rmat, uniform
 from .timing import Contender
 
 SMALL_SVD = "Tall, small and stacked SVD"
@@ -25,8 +26,8 @@ TABLES = (SMALL_SVD, LARGE_SVD, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
 class Case:
     table: str
     name: str
-    make_input: Callable[[], torch.Tensor]
-    contenders_for: Callable[[torch.Tensor], list[Contender]]
+    make_input: Callable[[], Any]
+    contenders_for: Callable[[Any], list[Contender]]
 
 
 def svd_case(table: str, shape: tuple[int, ...], kind: str, condition: float | None = None) -> Case:
@@ -47,6 +48,9 @@ _SPARSE: dict[str, Callable[[], torch.Tensor]] = {
     "rmat(22, 16)": partial(rmat, 22, 16),
     "rmat(18, 128) f32": partial(rmat, 18, 128, torch.float),
     "uniform(5000, 50000, 2500) f32": partial(uniform, 5000, 50_000, 2500, torch.float),
+    "laplacian(110)": partial(grid, laplacian, 110),
+    "uniform(10⁶, 10⁶, 5)": partial(uniform, 10**6, 10**6, 5),
+    "uniform(10⁵, 10⁵, 40)": partial(uniform, 10**5, 10**5, 40),
 }
 _WITH_DENSE = {
     "uniform(10000, 10000, 10)": [None],
@@ -98,6 +102,7 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
     with_dense = _WITH_DENSE | {name: [None, 32] for name in from_files}
     return [
         *(Case(SPARSE_PRODUCT, name, makers[name], products.with_transpose) for name in squared),
+        Case(SPARSE_PRODUCT, "R @ A @ P, stencil(100)", partial(multigrid, 100), products.galerkin),
         *(
             Case(
                 table,
@@ -108,6 +113,12 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
             for name, widths in with_dense.items()
             for n in widths
             for table in (SPARSE_ARRAYS, FOREIGN_MATRICES)
+        ),
+        *(
+            Case(
+                SPARSE_ARRAYS, f"Aᵀ @ vector, {name}", makers[name], products.transpose_with_vector
+            )
+            for name in ("gradient(2500)", "stencil(100)", "uniform(2²⁰, 2²⁰, 16)", "rmat(22, 16)")
         ),
         *(
             Case(SPARSE_ARRAYS, f"{label}, {name}", makers[name], contenders)

@@ -8,6 +8,8 @@ import scipy.io
 import scipy.sparse
 import torch
 
+from tests.support import sparse
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DTYPES = {"f32": torch.float, "f64": torch.double, "c64": torch.cfloat, "c128": torch.cdouble}
 
@@ -66,6 +68,18 @@ def read(path: Path) -> torch.Tensor:
     matrix = scipy.sparse.csr_array(scipy.io.mmread(path, spmatrix=False))
     matrix.sum_duplicates()
     return _from_scipy(matrix.astype(complex if matrix.dtype.kind == "c" else float))
+
+
+def multigrid(n: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """A stencil and its prolongation."""
+    a = sparse.stencil(n)
+    return _from_scipy(a), _from_scipy(sparse.prolongation(a, n))
+
+
+def laplacian(n: int) -> scipy.sparse.csr_array:
+    """The 7-point stencil of an n³ grid."""
+    line = scipy.sparse.diags_array([1.0, -2.1, 1.2], offsets=[-1, 0, 1], shape=(n, n))
+    return scipy.sparse.csr_array(scipy.sparse.kronsum(scipy.sparse.kronsum(line, line), line))
 
 
 @lru_cache(maxsize=1)

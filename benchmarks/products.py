@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from importlib.util import find_spec
 from typing import Any
 
@@ -119,15 +119,37 @@ def with_dense(a: torch.Tensor, columns: int | None, *, our_arrays: bool) -> lis
     return _contenders((a, x), _product_judge(a, x), _PRODUCTS, our_arrays)
 
 
-def with_transpose(a: torch.Tensor) -> list[Contender]:
-    b = _transposed(a)
-    judge = _product_judge(a, b)
+def transpose_with_vector(a: torch.Tensor) -> list[Contender]:
+    x = torch.randn(a.shape[0], dtype=a.dtype, device=DEVICE, generator=generator())
+    functions = (lambda a, x: a.T @ x), (lambda a, x: a.t() @ x), (lambda a, x: a.T @ x)
+    return _contenders((a, x), _product_judge(_transposed(a), x), functions, our_arrays=True)
+
+
+def _chain(*factors: torch.Tensor) -> list[Contender]:
+    """Sparse matrices, multiplied from the right."""
+
+    def from_right(multiply: Callable[..., Any], *operands: Any) -> Any:
+        return reduce(lambda right, left: multiply(left, right), reversed(operands))
+
+    judge = _judge(factors[0], factors[-1].shape[1], partial(from_right, _apply, *factors))
     direct = [
-        Contender(name, partial(partial, cusparse.spgemm, name, a, b), judge)
+        Contender(
+            name, partial(partial, from_right, partial(cusparse.spgemm, name), *factors), judge
+        )
         for name in cusparse.ALGORITHMS
-        if a.is_cuda
+        if DEVICE == "cuda"
     ]
-    return _contenders((a, b), judge, _PRODUCTS) + direct
+    functions = tuple(partial(from_right, multiply) for multiply in _PRODUCTS)
+    return _contenders(factors, judge, functions) + direct
+
+
+def with_transpose(a: torch.Tensor) -> list[Contender]:
+    return _chain(a, _transposed(a))
+
+
+def galerkin(a_and_p: tuple[torch.Tensor, torch.Tensor]) -> list[Contender]:
+    a, p = a_and_p
+    return _chain(_transposed(p), a, p)
 
 
 def plus_transpose(a: torch.Tensor) -> list[Contender]:

@@ -28,7 +28,7 @@ def _time_cell(measurement: Measurement | None) -> str:
 
 
 def _megabytes(measurement: Measurement | None) -> str:
-    known = measurement is not None and measurement.peak_bytes is not None
+    known = measurement is not None and measurement.right and measurement.peak_bytes is not None
     return _figure(measurement.peak_bytes / 1e6) if known else "–"
 
 
@@ -50,24 +50,36 @@ def _line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def table(title: str, rows: dict[str, Row]) -> str:
-    columns = [name for name in _COLUMNS if any(name in row for row in rows.values())]
-    heads = ["Case", *columns, "Speed-up", "Our MB", "Peer's MB"]
-    lines = [f"### {title}", "", _line(heads), _line(["---", *["--:"] * (len(heads) - 1)])]
+def _markdown(title: str, heads: list[str], cells: list[list[str]]) -> str:
+    rule = ["---", *["--:"] * (len(heads) - 1)]
+    return "\n".join([f"### {title}", "", *map(_line, (heads, rule, *cells))])
+
+
+def _columns_of(rows: dict[str, Row]) -> list[str]:
+    return [name for name in _COLUMNS if any(name in row for row in rows.values())]
+
+
+def table(title: str, rows: dict[str, Row], *, with_memory: bool = True) -> str:
+    columns = _columns_of(rows)
+    heads = ["Case", *columns, "Speed-up", *(["Our MB", "Peer's MB"] if with_memory else [])]
+    cells = []
     for case, row in rows.items():
         ratio = speed_up(row)
-        lines.append(
-            _line(
-                [
-                    case,
-                    *(_time_cell(row.get(name)) for name in columns),
-                    "–" if ratio is None else f"**{_figure(ratio)}×**",
-                    _megabytes(row[OURS[1]]),
-                    _megabytes(row.get(fastest_right_peer(row) or "")),
-                ]
-            )
-        )
-    return "\n".join(lines)
+        line = [
+            case,
+            *(_time_cell(row.get(name)) for name in columns),
+            "–" if ratio is None else f"**{_figure(ratio)}×**",
+            _megabytes(row[OURS[1]]),
+            _megabytes(row.get(fastest_right_peer(row) or "")),
+        ]
+        cells.append(line[: len(heads)])
+    return _markdown(title, heads, cells)
+
+
+def memory_table(title: str, rows: dict[str, Row]) -> str:
+    columns = _columns_of(rows)
+    cells = [[case, *(_megabytes(row.get(name)) for name in columns)] for case, row in rows.items()]
+    return _markdown(f"{title}: peak MB", ["Case", *columns], cells)
 
 
 def setting() -> str:

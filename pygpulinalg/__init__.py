@@ -7,7 +7,7 @@ __path__ = extend_path(__path__, __name__)
 
 from ._config import __version__, show_config
 from ._device_array import DeviceArray
-from ._matmul import matmul
+from ._matmul import addmm, gram, matmul
 from ._settings import workspace_limit
 from ._sparse.arrays import coo_array, csc_array, csr_array
 from ._svd import SVDResult, svd, svdvals
@@ -16,9 +16,11 @@ __all__ = [
     "DeviceArray",
     "SVDResult",
     "__version__",
+    "addmm",
     "coo_array",
     "csc_array",
     "csr_array",
+    "gram",
     "matmul",
     "show_config",
     "svd",

@@ -11,7 +11,32 @@ def svd(
     out: tuple[object, ...] = ...,
     /,
 ) -> _Results: ...
-def matmul(context: tuple[Any, ...], a: object, b: object, /) -> _Results: ...
+def matmul(
+    context: tuple[Any, ...], a: object, b: object, top_k: int = ..., threshold: float = ..., /
+) -> _Results: ...
+def multiply_packed(
+    context: tuple[Any, ...],
+    structure: tuple[Any, ...],
+    rows: int,
+    cols: int,
+    width: int,
+    dtype: int,
+    data: int,
+    x: int,
+    y: int,
+    /,
+) -> _Results: ...
+def addmm(
+    context: tuple[Any, ...],
+    alpha: tuple[float, float],
+    beta: tuple[float, float],
+    is_complex: bool,
+    c: object,
+    a: object,
+    b: object = ...,
+    /,
+) -> _Results: ...
+def gram(context: tuple[Any, ...], a: object, center: bool, /) -> _Results: ...
 def add(context: tuple[Any, ...], a: object, b: object, subtract: bool, /) -> _Results: ...
 def compress(
     context: tuple[Any, ...], a: object, by_columns: bool, dtype: int, /
@@ -30,7 +55,7 @@ def render(
     width: int = ...,
     /,
 ) -> _Results: ...
-def transpose_structure(context: tuple[Any, ...], a: object, /) -> _Results: ...
+def transpose_structure(context: tuple[Any, ...], a: object, layers: int, /) -> _Results: ...
 def plan(context: tuple[Any, ...], a: object, /) -> tuple[_Results, int]: ...
 def map_values(
     context: tuple[Any, ...],

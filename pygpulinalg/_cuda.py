@@ -26,7 +26,7 @@ def load() -> Libraries:
         )
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
-    # These are the copies that PyTorch or CuPy have loaded, or would.
+    # These are the copies that PyTorch or CuPy have loaded, or would. cuSOLVER needs the other two.
     names = ("cublas", "cusparse", "cusolver")
     paths = {name: load_nvidia_dynamic_lib(name).abs_path for name in names}
     versions = _core.load_cuda(backend.origin)

@@ -1,11 +1,16 @@
 """Products with sparse matrices."""
 
+import math
+import operator
 from typing import Any
 
+import numpy as np
+
 from . import _core
-from ._adapters.base import Adapter, SparseParts
+from ._adapters.base import Adapter, Results, SparseParts
 from ._call import Call
-from ._sparse.stored import Stored, export_parts, sparse_form
+from ._sparse.stored import Stored, as_scalar, export_parts, sparse_form
+from ._sparse.structure import Structure
 
 _Form = Stored | SparseParts | None
 
@@ -26,7 +31,46 @@ def _export(adapter: Adapter, operand: Any, form: _Form, name: str) -> object:
     )
 
 
-def matmul(a: Any, b: Any, /) -> Any:
+def _export_factors(
+    call: Call, a: Any, left: _Form, b: Any, right: _Form, a_is_first: bool
+) -> tuple[object, object]:
+    first = call.adapter if a_is_first else call.join(_values(a, left), "a")
+    second = call.join(_values(b, right), "b")
+    if isinstance(left, Stored) and right is None:
+        return left._planned_operand(first, "a", b, False), second.export(b, "b")
+    if isinstance(right, Stored) and left is None:
+        return first.export(a, "a"), right._planned_operand(second, "b", a, True)
+    return _export(first, a, left, "a"), _export(second, b, right, "b")
+
+
+def _without_coo(form: _Form) -> _Form:
+    """Our COO may be stored by columns, which would make a product CSC."""
+    is_coo = isinstance(form, Stored) and form.format == "coo"
+    return Stored.classes["csr"](form) if is_coo else form
+
+
+def _sparse_result(
+    adapter: Adapter, model: Any, by_columns: bool, shape: tuple[int, int], results: Results
+) -> Any:
+    form = "csc" if by_columns else "csr"
+    if not isinstance(model, Stored):
+        return adapter.assemble(model, SparseParts(form, shape, *results))
+    data, indices, indptr = results
+    structure = Structure(shape[::-1] if by_columns else shape, indices, indptr)
+    return model._new(form, data, structure, by_columns, model._wide)
+
+
+def _pruning(top_k: int | None, threshold: float | None) -> tuple[int, float]:
+    most = 2**31 if top_k is None else operator.index(top_k)
+    if most < 0:
+        raise ValueError(f"top_k is {most}, but it must be at least 0")
+    bar = -1.0 if threshold is None else float(threshold)
+    if math.isnan(bar):
+        raise ValueError("threshold is nan, but it must be a number")
+    return min(most, 2**31), bar
+
+
+def matmul(a: Any, b: Any, /, *, top_k: int | None = None, threshold: float | None = None) -> Any:
     """The matrix product ``a @ b``.
 
     Parameters
@@ -34,6 +78,10 @@ def matmul(a: Any, b: Any, /) -> Any:
     a, b
         Sparse matrices of ours, CuPy, PyTorch or SciPy, or dense vectors or matrices, on one
         device. Indices may be unsorted and may repeat. Two dense operands go to their own ``@``.
+    top_k, threshold : optional
+        For two sparse operands. Each row keeps the entries whose magnitude is above ``threshold``,
+        and of those the ``top_k`` largest; ties go to the lower column, and NaN counts as largest.
+        The full product is never stored, and the result is CSR.
 
     Returns
     -------
@@ -48,30 +96,94 @@ def matmul(a: Any, b: Any, /) -> Any:
     MemoryError
         If the result does not fit. Short of that, work is split to fit the memory that is free.
     """
+    whole = top_k is None and threshold is None
+    plan = whole and isinstance(a, Stored) and a._structure.plans[a._by_columns]
+    if plan and (product := plan.multiply_plain(a._data, b)) is not None:
+        return product
     left, right = sparse_form(a, "a"), sparse_form(b, "b")
+    if not whole and (left is None or right is None):
+        raise TypeError(
+            f"{'a' if left is None else 'b'} is dense, but top_k and threshold need two sparse "
+            "operands; make a csr_array of it"
+        )
     if left is None and right is None:
         return a @ b
-    if isinstance(left, Stored) and right is None:
-        # The inner loop of iterative methods, where the steps below would cost more than the work.
-        call = Call(left._data, "a")
-        second: object = call.join(b, "b").export(b, "b")
-        first = left._planned_operand(call.adapter, "a", False)
-        return call.adapter.finish(_core.matmul(call.context(), first, second))[0]
-    if isinstance(left, Stored) and left.format == "coo":
-        left = Stored.classes["csr"](left)
+    rule = () if whole else _pruning(top_k, threshold)
+    left = left if right is None else _without_coo(left)
     call = Call(_values(a, left), "a")
-    adapter = call.adapter
-    other = call.join(_values(b, right), "b")
-    if left is None and isinstance(right, Stored):
-        second = right._planned_operand(other, "b", True)
-    else:
-        second = _export(other, b, right, "b")
-    results = adapter.finish(_core.matmul(call.context(), _export(adapter, a, left, "a"), second))
+    operands = _export_factors(call, a, left, b, right, True)
+    results = call.adapter.finish(_core.matmul(call.context(), *operands, *rule))
     if left is None or right is None:
         return results[0]
     shape = left.shape[0], right.shape[1]
-    if isinstance(left, Stored):
-        return left._like(results, shape)
-    return adapter.assemble(
-        a, SparseParts("csc" if left.format == "csc" else "csr", shape, *results)
+    return _sparse_result(call.adapter, a, whole and left.format == "csc", shape, results)
+
+
+def _factor(value: Any, name: str) -> Any:
+    if (number := as_scalar(value)) is None:
+        raise TypeError(f"{name} is a {type(value).__name__}, but it must be a number")
+    return number
+
+
+def addmm(c: Any, a: Any, b: Any, /, *, alpha: complex = 1, beta: complex = 1) -> Any:
+    """``beta * c + alpha * (a @ b)``, as a new array.
+
+    Parameters
+    ----------
+    c
+        Sparse, with the shape of the product; or dense, with a shape that broadcasts to it.
+    a, b
+        As for :func:`matmul`.
+    alpha, beta : number
+        If ``beta`` is 0, only the shape and the type of ``c`` count, so it may hold NaN.
+
+    Returns
+    -------
+    array or sparse matrix
+        From c's library. It is sparse if all three operands are, and then CSC if c is and otherwise
+        CSR. The product is not stored on the way.
+    """
+    numbers = _factor(alpha, "alpha"), _factor(beta, "beta")
+    scale, weight = ((number.real, number.imag) for number in map(complex, numbers))
+    is_complex = any(isinstance(number, complex | np.complexfloating) for number in numbers)
+    summand, left, right = sparse_form(c, "c"), sparse_form(a, "a"), sparse_form(b, "b")
+    if summand is not None and (left is None or right is None):
+        c, summand = Stored.classes["coo"](c).toarray(), None
+    summand = _without_coo(summand)
+    call = Call(_values(c, summand), "c")
+    if left is None and right is None:
+        call.join(a, "a"), call.join(b, "b")
+        product = a @ b
+        operands: tuple[object, ...] = (call.join(product, "a @ b").export(product, "a @ b"),)
+    else:
+        operands = _export_factors(call, a, left, b, right, False)
+    first = _export(call.adapter, c, summand, "c")
+    results = call.adapter.finish(
+        _core.addmm(call.context(), scale, weight, is_complex, first, *operands)
     )
+    if summand is None:
+        return results[0]
+    shape = summand.shape[0], summand.shape[1]
+    return _sparse_result(call.adapter, c, summand.format == "csc", shape, results)
+
+
+def gram(a: Any, /, *, center: bool = False) -> Any:
+    """The dense matrix ``aᴴ @ a``, summed in double precision.
+
+    Parameters
+    ----------
+    a
+        A dense or sparse matrix.
+    center : bool
+        Subtract each column's mean first, which gives the covariance times ``M - 1``. A sparse
+        matrix is not filled for that, and large means cost no accuracy.
+
+    Returns
+    -------
+    array
+        N × N, from a's library, in the type that a is computed in.
+    """
+    form = sparse_form(a, "a")
+    call = Call(_values(a, form), "a")
+    operand = _export(call.adapter, a, form, "a")
+    return call.adapter.finish(_core.gram(call.context(), operand, center))[0]

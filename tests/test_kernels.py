@@ -10,12 +10,15 @@ from .support.dense import DTYPES, gaussian, hard_matrices
 from .support.gate import assert_valid, check_svd
 from .support.sparse import (
     PATTERNS,
+    PRODUCTS,
+    assert_pruned,
     check_dense_product,
     check_sparse_product,
     ours,
     random_sparse,
     scrambled,
     with_index_type,
+    with_values,
 )
 
 
@@ -95,3 +98,25 @@ def test_sparse_tiles(fw, pattern):
     a = PATTERNS[pattern]()
     for width in (1, 6, 32):
         check_dense_product(fw, a, gaussian((a.shape[1], width)))
+
+
+def test_sparse_layers(fw, monkeypatch):
+    monkeypatch.setattr("pygpulinalg._sparse.structure._CACHED_ENTRIES", 1000)
+    check_dense_product(fw, random_sparse(3000, 5, 0.5).T, gaussian(3000))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("case", PRODUCTS)
+def test_sparse_product(fw, case, dtype):
+    with traced(disable=["few_rows"]):
+        check_sparse_product(fw, *(with_values(factor, dtype) for factor in PRODUCTS[case]()))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_sparse_pruning_and_gram(fw, dtype):
+    a, b = (with_values(factor, dtype) for factor in PRODUCTS["nearly dense"]())
+    kept = fw.scipy(pgl.matmul(fw.sparse(a), fw.sparse(b), top_k=7))
+    assert_pruned(kept, check_sparse_product(fw, a, b), 7, None)
+    dense = random_sparse(30, 9, 0.5, dtype).toarray()
+    found = pgl.gram(pgl.csr_array(fw.array(dense)), center=True)
+    np.testing.assert_allclose(fw.host(found), 29 * np.cov(dense.T.conj()), atol=1e-4)

@@ -12,9 +12,13 @@ from .support.sparse import (
     PATTERNS,
     assert_dense_product,
     check_dense_product,
+    gradient,
+    ours,
     random_sparse,
     scrambled,
     with_index_type,
+    with_row_lengths,
+    with_values,
 )
 
 both_formats = pytest.mark.parametrize("layout", ["csr", "csc"])
@@ -136,3 +140,22 @@ def test_two_dense_operands_go_to_their_framework(fw):
     a, b = gaussian((2, 3, 4)), gaussian((4, 5))
     result = pgl.matmul(fw.array(a), fw.array(b))
     np.testing.assert_array_equal(fw.host(result), fw.host(fw.array(a) @ fw.array(b)))
+
+
+def test_a_banded_matrix_gets_short_indices_however_far_its_columns_are(gpu_fw):
+    host = gradient(400)
+    a = ours(gpu_fw, host)
+    assert a._structure.plan(False).has_short_indices
+    check_dense_product(gpu_fw, host, gaussian(host.shape[1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_a_scattered_transpose_goes_in_layers(gpu_fw, dtype, monkeypatch):
+    monkeypatch.setattr("pygpulinalg._sparse.structure._CACHED_ENTRIES", 1000)
+    host = with_values(with_row_lengths([1, *[0] * 9] * 14_000, 301), dtype)
+    a = ours(gpu_fw, host)
+    x = gaussian((host.shape[0], 2), dtype)
+    for operand in (x[:, 0], x[:, 0], x, x[:, :1]):
+        assert_dense_product(gpu_fw.host(a.T @ gpu_fw.array(operand)), host.T, operand)
+    assert_dense_product(gpu_fw.host(gpu_fw.array(x[:, 1]) @ a), host.T, x[:, 1])
+    assert a._structure.plan(True).vector_plan

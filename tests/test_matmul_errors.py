@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pygpulinalg as pgl
+from pygpulinalg._testing import traced
 
 from .support.dense import gaussian
 from .support.sparse import check_dense_product, random_sparse
@@ -48,9 +49,11 @@ def test_an_index_that_would_wrap_to_a_valid_one(fw):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc"])
-@pytest.mark.parametrize("width", [(), (4,)], ids=str)
-def test_any_damage_to_a_large_structure_is_found(fw, layout, width):
-    """Large enough for a GPU to cut it into tiles, which then do the checking."""
+@pytest.mark.parametrize(
+    ("width", "disable"), [((), []), ((), ["early_check"]), ((4,), [])], ids=str
+)
+def test_any_damage_to_a_large_structure_is_found(fw, layout, width, disable):
+    """Large enough for a GPU to cut it into tiles, which must be safe, and may do the checking."""
     good = random_sparse(900, 900, 0.01).asformat(layout)
     x = fw.array(np.ones((900, *width)))
     rng = np.random.default_rng(0)
@@ -59,7 +62,7 @@ def test_any_damage_to_a_large_structure_is_found(fw, layout, width):
         damaged = arrays[1 + trial % 2]
         start = rng.choice([0, len(damaged) - 1, rng.integers(len(damaged))], p=[0.1, 0.1, 0.8])
         damaged[start : start + rng.choice([1, 300])] = rng.choice([-1, -(2**31), 2**31 - 1, 9999])
-        with pytest.raises(ValueError, match=rf"a\.ind\w+\[{start}\] is "):
+        with traced(disable=disable), pytest.raises(ValueError, match=rf"a\.ind\w+\[{start}\] is "):
             pgl.matmul(fw.compressed(layout, good.shape, *map(fw.array, arrays)), x)
     check_dense_product(fw, good, np.ones(900))
 

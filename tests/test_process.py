@@ -64,7 +64,7 @@ def svd_case(fw):
 
 def product_case(fw):
     host = random_sparse(900, 900, 0.03)
-    a, b = fw.sparse(host), fw.sparse(host.T)
+    a, b = fw.sparse(host), fw.sparse(host.T.tocsr())
     return lambda: pgl.matmul(a, b), lambda c: assert_sparse_product(fw.scipy(c), host, host.T)
 
 

@@ -161,6 +161,14 @@ pgl_status pgl_new_result(pgl_call *call, int slot, pgl_array *array, const char
     return status;
 }
 
+pgl_status pgl_new_vector(pgl_call *call, int slot, const char *name, pgl_dtype dtype,
+                          int64_t length, char **data) {
+    pgl_array array = pgl_vector(name, NULL, dtype, length);
+    PGL_TRY(pgl_new_result(call, slot, &array, "free some memory, or work on fewer rows at once"));
+    *data = array.data;
+    return PGL_OK;
+}
+
 pgl_text pgl_tuple_text(const int64_t *values, int count) {
     pgl_text result = {"("};
     size_t used = 1;

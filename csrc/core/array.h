@@ -51,6 +51,9 @@ pgl_status pgl_read_as_stack(pgl_call *call, const pgl_array *array, int matrix_
    does not fit. */
 pgl_status pgl_new_result(pgl_call *call, int slot, pgl_array *array, const char *advice);
 
+pgl_status pgl_new_vector(pgl_call *call, int slot, const char *name, pgl_dtype dtype,
+                          int64_t length, char **data);
+
 /* "(3, 4)", for messages. */
 pgl_text pgl_tuple_text(const int64_t *values, int count);
 

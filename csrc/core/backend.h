@@ -12,10 +12,11 @@
 #include "core/element.h"
 #include "core/matrix.h"
 
-/* to[:, j] = from[:, order[j]] * factors[j], where every part is optional. */
+/* to[:, j] = from[:, order[j]] * factors[j] + shifts[j], where every part is optional. */
 typedef struct {
     /* A row for each matrix, of a wide type. A factor of zero gives zero, even from NaN. */
     const pgl_matrix *factors;
+    const void *shifts;   /* One packed row of the type of `to`, for all matrices. */
     const int32_t *order; /* `cols` numbers for each matrix. */
     bool add;             /* Add to what `to` holds. */
 } pgl_copy_options;
@@ -81,24 +82,22 @@ typedef struct {
     pgl_csr_plan plan;
 } pgl_csr_product;
 
-typedef enum {
-    PGL_SPGEMM_ALG1,
-    PGL_SPGEMM_ALG2,
-    PGL_SPGEMM_ALG3,
-    PGL_SPGEMM_ALGORITHMS
-} pgl_spgemm_algorithm;
-
-/* c = a b for canonical, aligned operands of one value and index type. `c->pointers` is given.
-   Once `c->nnz` is known, `place` is called to set `c->indices` and `c->values`; if it leaves
-   them NULL, only the count is wanted. */
+/* The product of two CSR matrices of one value type. An operand that is not marked as canonical may
+   hold anything. `a` may be some of the rows of a canonical matrix, with its pointers as they are.
+ */
 typedef struct {
-    const pgl_csr *a, *b;
-    pgl_csr *c;
-    int64_t products; /* Above zero. */
-    pgl_spgemm_algorithm algorithm;
-    pgl_status (*place)(pgl_call *call, void *context, pgl_csr *c);
-    void *context;
+    pgl_csr a, b;
+    int64_t longest_row; /* Optional. The count may give up on an `a` that has a longer one. */
+    int64_t nnz;         /* These two come from the count. Below zero, it has given up. */
+    void *plan;
 } pgl_spgemm;
+
+/* In each row: the entries whose pgl_magnitude_key is above `bar`, and of those the `most` largest.
+   Ties go to the lower column. */
+typedef struct {
+    int64_t bar;
+    int32_t most;
+} pgl_pruning;
 
 struct pgl_backend {
     int64_t panel_bytes; /* A good size for a buffer that a tall matrix is streamed through. */
@@ -173,14 +172,14 @@ struct pgl_backend {
 
     /* For CSR or COO. Safe on any content of the arrays. */
     pgl_status (*csr_inspect)(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
-    /* to[i] = from[i] + shift. `to` may be `from`. */
+    /* to[i] = from[i] + shift, or i + shift if `from` has no data. `to` may be `from`. */
     pgl_status (*shift_indices)(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
                                 int64_t shift);
     /* The pointers of a COO matrix whose rows are in order, and the reverse. */
     pgl_status (*count_rows)(pgl_call *call, pgl_indices pointers, const pgl_csr *a);
     pgl_status (*expand_rows)(pgl_call *call, pgl_indices rows, const pgl_csr *a, int64_t shift);
     /* The canonical form of a CSR or COO matrix or of its transpose, with duplicates summed in
-       stored order. Without `place`, `to` has room for all entries already. */
+       stored order. */
     pgl_status (*csr_reorder)(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose,
                               pgl_placer place);
     /* Without pointers and indices, `from` is dense and row-major. */
@@ -197,22 +196,37 @@ struct pgl_backend {
        PGL_BAD_VALUE, without a message, if the structure is wrong, and may decline a^T x. */
     pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                pgl_matrix x);
-    /* These two are NULL in a back end that needs no plans. One makes the plan's arrays as results
-       0 and 1. The other gives the transposed structure, with its sources in the place of values.
+    /* These two are NULL in a back end that needs no plans. One makes the plan's arrays as results.
+       The other gives the transposed structure, with its sources in the place of values, in as many
+       layers as `to` has rows for.
      */
     pgl_status (*csr_plan)(pgl_call *call, pgl_csr_plan *plan, const pgl_csr *a);
     pgl_status (*csr_sort_sources)(pgl_call *call, pgl_csr *to, const pgl_csr *from,
                                    pgl_placer place);
 
-    /* work[i] = the number of scalar products in the first i rows of a b, for i = 0 to rows. */
-    pgl_status (*count_products)(pgl_call *call, int64_t *work, const pgl_csr *a, const pgl_csr *b);
-    /* Returns PGL_NO_MEMORY if the algorithm runs out of memory or of any other resource. */
-    pgl_status (*spgemm)(pgl_call *call, const pgl_spgemm *product);
+    /* Waits. Marks the operands that it finds canonical, and declines unless both are. */
+    pgl_status (*spgemm_count)(pgl_call *call, pgl_spgemm *product);
+    /* Writes a counted product's rows to `c`, from `first_entry` on. This can be done once. Sums
+       are formed in double precision, in the order of a's row. */
+    pgl_status (*spgemm_fill)(pgl_call *call, const pgl_spgemm *product, const pgl_csr *c,
+                              int64_t first_entry);
+    /* Destroys the entries of `from`. */
+    pgl_status (*csr_prune)(pgl_call *call, pgl_csr *to, const pgl_csr *from, pgl_pruning rule,
+                            pgl_placer place);
 };
 
 static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from) {
-    const pgl_copy_options plain = {.factors = 0, .order = 0, .add = false};
+    const pgl_copy_options plain = {.factors = 0, .shifts = 0, .order = 0, .add = false};
     return call->backend->copy(call, to, from, plain);
+}
+
+/* Multiplies a packed run in place. */
+static inline pgl_status pgl_scale(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
+                                   pgl_number factor) {
+    const pgl_value_map map = {.factor = factor, .divide = false, .conj = false};
+    return factor.re == 1 && factor.im == 0
+               ? PGL_OK
+               : call->backend->scale_values(call, values, dtype, count, map);
 }
 
 static inline bool pgl_is_narrow(const pgl_call *call, pgl_matrix a) {

@@ -49,9 +49,13 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_ROW_PANELS] = "row_panels",
         [PGL_STEP_STACK_PARTS] = "stack_parts",
         [PGL_STEP_REORDER] = "reorder",
-        [PGL_STEP_ALG1] = "alg1",
-        [PGL_STEP_ALG2] = "alg2",
-        [PGL_STEP_ALG3] = "alg3",
+        [PGL_STEP_EARLY_CHECK] = "early_check",
+        [PGL_STEP_ALL_ROWS] = "all_rows",
+        [PGL_STEP_FEW_ROWS] = "few_rows",
+        [PGL_STEP_WHOLE_ROWS] = "whole_rows",
+        [PGL_STEP_CUT_ROWS] = "cut_rows",
+        [PGL_STEP_SPILL] = "spill",
+        [PGL_STEP_SECOND_PASS] = "second_pass",
     };
     return names[step];
 }

@@ -17,7 +17,7 @@ typedef struct {
 } pgl_csr;
 
 enum {
-    PGL_SPARSE_ALIGNMENT = 16 /* cuSPARSE 13.0 misreads arrays that are aligned to less. */
+    PGL_SPARSE_ALIGNMENT = 16 /* Of dense operands, which kernels read so many bytes at a time. */
 };
 
 /* Gives a matrix whose `nnz` has become known its arrays, and may widen its index type. */
@@ -25,9 +25,25 @@ typedef pgl_status (*pgl_placer)(pgl_call *call, pgl_csr *matrix);
 
 /* What a back end has worked out from a structure, to multiply by it sooner. All may be zero. */
 typedef struct {
-    char *tiles, *offsets;
-    bool splits_rows;
+    char *tiles, *offsets, *order;
+    int longest_split_row; /* In entries. */
+    /* Above 1, the arrays are those of so many matrices of this shape, one below the other, whose
+       sum is meant. Only for a product with a vector. */
+    int layers;
 } pgl_csr_plan;
+
+/* These two are for host memory. */
+static inline int64_t pgl_load_index(pgl_dtype type, const void *data, int64_t at) {
+    return type == PGL_I32 ? ((const int32_t *)data)[at] : ((const int64_t *)data)[at];
+}
+
+static inline void pgl_store_index(pgl_dtype type, void *data, int64_t at, int64_t value) {
+    if (type == PGL_I32) {
+        ((int32_t *)data)[at] = (int32_t)value;
+    } else {
+        ((int64_t *)data)[at] = value;
+    }
+}
 
 /* A run of pointers or indices. */
 typedef struct {
@@ -38,6 +54,15 @@ typedef struct {
 static inline pgl_indices pgl_pointers_from(const pgl_csr *a, int64_t row) {
     pgl_indices run = {a->pointers + (row * pgl_dtype_size(a->index_type)), a->index_type};
     return run;
+}
+
+/* A view of some rows. Its pointers still count from the start of the entries, and its `nnz` is
+ * only an estimate. */
+static inline pgl_csr pgl_csr_rows(pgl_csr a, int64_t first, int64_t count) {
+    a.pointers = pgl_pointers_from(&a, first).data;
+    a.nnz = (int64_t)((double)a.nnz * (double)count / a.rows);
+    a.rows = (int32_t)count;
+    return a;
 }
 
 static inline pgl_indices pgl_indices_from(const pgl_csr *a, int64_t entry) {

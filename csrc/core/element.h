@@ -151,6 +151,13 @@ PGL_ELEMENT_FUNCTION pgl_cell pgl_cell_of(pgl_rendering what, int64_t diagonal, 
     return cell;
 }
 
+/* An integer that orders numbers as their magnitudes do. NaN comes above all, so none is hidden. */
+PGL_ELEMENT_FUNCTION int64_t pgl_magnitude_key(pgl_number value) {
+    pgl_raw raw;
+    raw.f64[0] = value.im == 0 ? fabs(value.re) : hypot(value.re, value.im);
+    return isnan(value.re) || isnan(value.im) ? INT64_MAX - 1 : raw.i64;
+}
+
 /* A number in [-1, 1) that looks random but depends only on its place, so results repeat. */
 PGL_ELEMENT_FUNCTION double pgl_noise(uint32_t seed, int32_t row, int32_t col) {
     uint64_t bits = (((uint64_t)col << 32) | (uint32_t)row) + ((seed + 1ULL) * 0x9e3779b97f4a7c15U);

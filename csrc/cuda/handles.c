@@ -15,7 +15,6 @@ struct pgl_handles {
     cudaEvent_t last_use;
     cublasHandle_t blas;
     pgl_solver solver;
-    cusparseHandle_t sparse;
 };
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -104,17 +103,6 @@ pgl_status pgl_cusolver(pgl_call *call, pgl_solver *solver) {
                               "SetStream");
 }
 
-pgl_status pgl_cusparse(pgl_call *call, cusparseHandle_t *handle) {
-    pgl_handles *held = NULL;
-    PGL_TRY(hold_handles(call, &held));
-    if (held->sparse == NULL) {
-        PGL_TRY(pgl_check_cusparse(call, cusparseCreate(handle), "Create"));
-        held->sparse = *handle;
-    }
-    *handle = held->sparse;
-    return pgl_check_cusparse(call, cusparseSetStream(*handle, pgl_stream(call)), "SetStream");
-}
-
 pgl_status pgl_check_cublas(pgl_call *call, cublasStatus_t status, const char *routine) {
     if (status == CUBLAS_STATUS_SUCCESS) {
         return PGL_OK;
@@ -130,16 +118,6 @@ pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const cha
     return PGL_FAIL(call,
                     status == CUSOLVER_STATUS_ALLOC_FAILED ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
                     "cuSOLVER's %s failed with status %d", routine, (int)status);
-}
-
-pgl_status pgl_check_cusparse(pgl_call *call, cusparseStatus_t status, const char *routine) {
-    if (status == CUSPARSE_STATUS_SUCCESS) {
-        return PGL_OK;
-    }
-    bool short_of_room =
-        status == CUSPARSE_STATUS_ALLOC_FAILED || status == CUSPARSE_STATUS_INSUFFICIENT_RESOURCES;
-    return PGL_FAIL(call, short_of_room ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
-                    "cuSPARSE's %s failed: %s", routine, cusparseGetErrorString(status));
 }
 
 pgl_status pgl_vendor_workspace(pgl_call *call, size_t bytes, void **workspace) {

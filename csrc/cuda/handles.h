@@ -1,10 +1,9 @@
-/* cuBLAS, cuSOLVER and cuSPARSE handles, bound to the call's stream, and their errors. */
+/* cuBLAS and cuSOLVER handles, bound to the call's stream, and their errors. */
 #ifndef PGL_CUDA_HANDLES_H
 #define PGL_CUDA_HANDLES_H
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>
-#include <cusparse.h>
 
 #include "cuda/session.h"
 
@@ -15,13 +14,11 @@ typedef struct {
 
 pgl_status pgl_cublas(pgl_call *call, cublasHandle_t *handle);
 pgl_status pgl_cusolver(pgl_call *call, pgl_solver *solver);
-pgl_status pgl_cusparse(pgl_call *call, cusparseHandle_t *handle);
 
 void pgl_return_handles(pgl_call *call);
 
 pgl_status pgl_check_cublas(pgl_call *call, cublasStatus_t status, const char *routine);
 pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const char *routine);
-pgl_status pgl_check_cusparse(pgl_call *call, cusparseStatus_t status, const char *routine);
 
 /* Scratch of a size that a vendor has asked for, which may have wrapped around. */
 pgl_status pgl_vendor_workspace(pgl_call *call, size_t bytes, void **workspace);

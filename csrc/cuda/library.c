@@ -1,5 +1,6 @@
 #include "cuda/library.h"
 
+#include <cusparse.h>
 #include <pthread.h>
 #include <string.h>
 

@@ -7,7 +7,7 @@
 
 #define PGL_MAILBOX_BYTES (512 * PGL_KIB)
 
-/* Whoever queues a write to it waits for the stream before anything else uses it. */
+/* Whoever queues a write to it waits for that write before anything else uses it. */
 pgl_status pgl_mailbox(pgl_call *call, void **mailbox);
 
 void pgl_return_mailbox(pgl_call *call);

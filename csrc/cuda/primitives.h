@@ -13,7 +13,6 @@ pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
 pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
-pgl_status pgl_cuda_spgemm(pgl_call *call, const pgl_spgemm *product);
 
 /* ---- On our kernels ---- */
 
@@ -58,8 +57,11 @@ pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_pro
 pgl_status pgl_cuda_csr_plan(pgl_call *call, pgl_csr_plan *plan, const pgl_csr *a);
 pgl_status pgl_cuda_csr_sort_sources(pgl_call *call, pgl_csr *to, const pgl_csr *from,
                                      pgl_placer place);
-pgl_status pgl_cuda_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
-                                   const pgl_csr *b);
+pgl_status pgl_cuda_spgemm_count(pgl_call *call, pgl_spgemm *product);
+pgl_status pgl_cuda_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const pgl_csr *c,
+                                int64_t first_entry);
+pgl_status pgl_cuda_csr_prune(pgl_call *call, pgl_csr *to, const pgl_csr *from, pgl_pruning rule,
+                              pgl_placer place);
 
 /* ---- Kernels that the wrappers above use ---- */
 

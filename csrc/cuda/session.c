@@ -127,6 +127,18 @@ pgl_status pgl_cuda_wait(pgl_call *call) {
     return pgl_check_cuda(call, cudaStreamSynchronize(pgl_stream(call)), "finish its work");
 }
 
+pgl_status pgl_cuda_mark(pgl_call *call, cudaEvent_t *mark) {
+    PGL_TRY(pgl_check_cuda(call, cudaEventCreateWithFlags(mark, cudaEventDisableTiming),
+                           "create an event"));
+    return pgl_check_cuda(call, cudaEventRecord(*mark, pgl_stream(call)), "record an event");
+}
+
+pgl_status pgl_cuda_wait_for(pgl_call *call, cudaEvent_t mark) {
+    cudaError_t error = cudaEventSynchronize(mark);
+    (void)cudaEventDestroy(mark);
+    return pgl_check_cuda(call, error, "finish its work");
+}
+
 pgl_status pgl_cuda_download(pgl_call *call, void *host, const void *from, int64_t bytes) {
     void *landing = host;
     if (bytes <= PGL_MAILBOX_BYTES) {

@@ -30,6 +30,10 @@ pgl_status pgl_check_cuda(pgl_call *call, cudaError_t error, const char *action)
 pgl_status pgl_select_device(pgl_call *call, void **previous);
 void pgl_restore_context(void *previous);
 
+/* Marks the work that is queued so far. A mark must be waited for, which also frees it. */
+pgl_status pgl_cuda_mark(pgl_call *call, cudaEvent_t *mark);
+pgl_status pgl_cuda_wait_for(pgl_call *call, cudaEvent_t mark);
+
 pgl_status pgl_cuda_begin(pgl_call *call);
 void pgl_cuda_end(pgl_call *call);
 pgl_status pgl_cuda_wait(pgl_call *call);

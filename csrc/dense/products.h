@@ -7,6 +7,9 @@
 /* A new g = a^H a, summed in double precision, in whichever layout is cheapest. */
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
 
+/* The same for one matrix less its column means. */
+pgl_status pgl_centered_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
+
 /* Renews such a g after the columns of a from `first_col` on have changed. */
 pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t first_col);
 

@@ -86,18 +86,6 @@ PGL_SPECIALISED void pgl_set(pgl_dtype dtype, const pgl_matrix *a, int64_t item,
     pgl_store(dtype, a->data, pgl_offset(a, item, row, col), value);
 }
 
-PGL_SPECIALISED int64_t pgl_load_index(pgl_dtype type, const void *data, int64_t at) {
-    return type == PGL_I32 ? ((const int32_t *)data)[at] : ((const int64_t *)data)[at];
-}
-
-PGL_SPECIALISED void pgl_store_index(pgl_dtype type, void *data, int64_t at, int64_t value) {
-    if (type == PGL_I32) {
-        ((int32_t *)data)[at] = (int32_t)value;
-    } else {
-        ((int64_t *)data)[at] = value;
-    }
-}
-
 /* For a matrix that is first only counted, and then with `fill` written. */
 static inline void pgl_append(pgl_csr *to, bool fill, int64_t col, pgl_number value) {
     if (fill) {

@@ -60,6 +60,7 @@ const pgl_backend pgl_host_backend = {
     .csr_add = pgl_host_csr_add,
     .csr_render = pgl_host_csr_render,
     .csr_multiply = pgl_host_csr_multiply,
-    .count_products = pgl_host_count_products,
-    .spgemm = pgl_host_spgemm,
+    .spgemm_count = pgl_host_spgemm_count,
+    .spgemm_fill = pgl_host_spgemm_fill,
+    .csr_prune = pgl_host_csr_prune,
 };

@@ -72,7 +72,8 @@ pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report
 pgl_status pgl_host_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,
                                   int64_t shift) {
     for (int64_t i = 0; i < count; i++) {
-        pgl_store_index(to.type, to.data, i, pgl_load_index(from.type, from.data, i) + shift);
+        int64_t value = from.data ? pgl_load_index(from.type, from.data, i) : i;
+        pgl_store_index(to.type, to.data, i, value + shift);
     }
     return PGL_OK;
 }
@@ -153,10 +154,11 @@ pgl_status pgl_host_csr_reorder(pgl_call *call, pgl_csr *to, const pgl_csr *from
     PGL_TRY(pgl_scratch(call, (int64_t)to->rows + 1, sizeof *ends, (void *)&ends));
     sort_entries(transpose ? cols : rows, transpose ? rows : cols, from->nnz, to->rows, moved,
                  ends);
-    if (place) {
+    to->nnz = from->nnz;
+    if (!from->canonical) {
         sum_duplicates(to, from->values, moved, ends, false);
-        PGL_TRY(place(call, to));
     }
+    PGL_TRY(place(call, to));
     sum_duplicates(to, from->values, moved, ends, true);
     return PGL_OK;
 }

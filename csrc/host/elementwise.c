@@ -63,6 +63,9 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
             bool zero = factor.re == 0 && factor.im == 0;
             value = zero ? factor : pgl_product_of(to_type, value, factor);
         }
+        if (options->shifts) {
+            value = pgl_sum_of(value, pgl_load(to_type, options->shifts, col));
+        }
         if (options->add) {
             value = pgl_sum_of(value, pgl_get(to_type, to, run.item, row, col));
         }
@@ -89,7 +92,7 @@ PGL_SPECIALISED void copy_tiles(pgl_dtype to_type, pgl_dtype from_type, pgl_matr
 
 PGL_SPECIALISED void copy_from(pgl_dtype from_type, pgl_matrix to, pgl_matrix from,
                                pgl_copy_options options) {
-    if (options.factors || options.order || options.add) {
+    if (options.factors || options.shifts || options.order || options.add) {
         PGL_FOR_TYPE(to.dtype, copy_tiles, from_type, to, from, options);
     } else {
         PGL_FOR_TYPE(to.dtype, copy_tiles, from_type, to, from, (pgl_copy_options){0});

@@ -37,8 +37,10 @@ pgl_status pgl_host_csr_render(pgl_call *call, pgl_matrix to, const pgl_csr *a, 
                                int64_t diagonal);
 pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x);
-pgl_status pgl_host_count_products(pgl_call *call, int64_t *work, const pgl_csr *a,
-                                   const pgl_csr *b);
-pgl_status pgl_host_spgemm(pgl_call *call, const pgl_spgemm *product);
+pgl_status pgl_host_spgemm_count(pgl_call *call, pgl_spgemm *product);
+pgl_status pgl_host_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const pgl_csr *c,
+                                int64_t first_entry);
+pgl_status pgl_host_csr_prune(pgl_call *call, pgl_csr *to, const pgl_csr *from, pgl_pruning rule,
+                              pgl_placer place);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "core/array.h"
 #include "cuda/library.h"
+#include "sparse/operations.h"
 
 /* ---- arrays.c ---- */
 
@@ -24,6 +25,8 @@ enum {
     PGL_RESULT_SLOTS = 3
 };
 
+int pgl_prepare_callbacks(void);
+
 typedef pgl_status (*pgl_operation)(pgl_call *call, const void *arguments);
 
 /* Runs an operation without the GIL, as the tuple from pygpulinalg._call.Call.context directs.
@@ -33,8 +36,28 @@ PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *argume
 /* Sets the exception that goes with a status other than PGL_OK, and returns NULL. */
 PyObject *pgl_raise(const pgl_call *call, pgl_status status);
 
-/* ---- sparse.c ---- */
+/* ---- operands.c ---- */
 
+/* The argument that an operand is, for messages. */
+typedef enum {
+    PGL_ROLE_A,
+    PGL_ROLE_B,
+    PGL_ROLE_C,
+    PGL_ROLE_ARG,
+    PGL_ROLES
+} pgl_role;
+
+/* Reads a dense array; or (format, rows, cols, data, structure) for one of ours; or
+   (format, rows, cols, data, minor, major, index_base). */
+int pgl_parse_operand(PyObject *source, pgl_role role, pgl_operand *operand);
+
+/* Reads (is_wide, nnz, the addresses of pointers, indices, sources, tiles, offsets and order, the
+   longest split row, the layers) into an operand that has its format and shape. */
+int pgl_parse_structure(PyObject *source, pgl_operand *operand);
+
+/* ---- products.c and sparse.c ---- */
+
+extern PyMethodDef pgl_product_methods[];
 extern PyMethodDef pgl_sparse_methods[];
 
 /* ---- devices.c ---- */

@@ -16,6 +16,26 @@ typedef struct {
     double last_poll;
 } python_caller;
 
+/* The adapter's methods. A name that is not interned would miss the cache of its type each time. */
+static PyObject *empty_name;
+static PyObject *scratch_name;
+
+int pgl_prepare_callbacks(void) {
+    empty_name = PyUnicode_InternFromString("empty");
+    scratch_name = PyUnicode_InternFromString("scratch");
+    return empty_name && scratch_name ? 0 : -1;
+}
+
+/* Takes over the references to the arguments. The second is optional. */
+static PyObject *call_adapter(PyObject *adapter, PyObject *name, PyObject *first,
+                              PyObject *second) {
+    PyObject *answer =
+        PyErr_Occurred() ? NULL : PyObject_CallMethodObjArgs(adapter, name, first, second, NULL);
+    Py_XDECREF(first);
+    Py_XDECREF(second);
+    return answer;
+}
+
 static void take_gil(python_caller *caller) {
     PyEval_RestoreThread(caller->thread);
 }
@@ -46,7 +66,8 @@ static pgl_status allocate(void *self, int64_t bytes, char **data, void **owner)
     PyObject *memory = NULL;
     take_gil(caller);
     pgl_status status = read_allocation(
-        PyObject_CallMethod(caller->adapter, "scratch", "L", (long long)bytes), data, &memory);
+        call_adapter(caller->adapter, scratch_name, PyLong_FromLongLong(bytes), NULL), data,
+        &memory);
     give_gil(caller);
     *owner = memory;
     return status;
@@ -66,7 +87,8 @@ static PyObject *make_result(PyObject *adapter, const pgl_array *array) {
             Py_CLEAR(shape);
         }
     }
-    return shape ? PyObject_CallMethod(adapter, "empty", "Ns", shape, pgl_dtype_name(array->dtype))
+    return shape ? call_adapter(adapter, empty_name, shape,
+                                PyUnicode_FromString(pgl_dtype_name(array->dtype)))
                  : NULL;
 }
 

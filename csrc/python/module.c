@@ -59,8 +59,11 @@ static struct PyModuleDef definition = {
 };
 
 PyMODINIT_FUNC PyInit__core(void) {
-    PyObject *module = pgl_prepare_parsing() < 0 ? NULL : PyModule_Create(&definition);
+    PyObject *module = pgl_prepare_parsing() < 0 || pgl_prepare_callbacks() < 0
+                           ? NULL
+                           : PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, pgl_sparse_methods) < 0 ||
+                   PyModule_AddFunctions(module, pgl_product_methods) < 0 ||
                    PyModule_AddFunctions(module, pgl_device_methods) < 0)) {
         Py_CLEAR(module);
     }

@@ -52,11 +52,10 @@ static pgl_status check_lengths(pgl_call *call, const pgl_operand *operand, int6
 }
 
 /* The array's own memory if it is a packed, aligned run of `dtype`, and otherwise a copy. */
-static pgl_status borrow(pgl_call *call, const pgl_array *array, pgl_dtype dtype, int64_t alignment,
-                         char **data) {
+static pgl_status borrow(pgl_call *call, const pgl_array *array, pgl_dtype dtype, char **data) {
     *data = array->data;
     if (array->dtype == dtype && !array->conj && pgl_is_packed(array) &&
-        (uintptr_t)array->data % (uintptr_t)pgl_max(alignment, pgl_dtype_size(dtype)) == 0) {
+        (uintptr_t)array->data % (uintptr_t)pgl_dtype_size(dtype) == 0) {
         return PGL_OK;
     }
     pgl_array copy;
@@ -66,8 +65,8 @@ static pgl_status borrow(pgl_call *call, const pgl_array *array, pgl_dtype dtype
 }
 
 static pgl_status borrow_indices(pgl_call *call, const pgl_array *array, pgl_dtype type, int base,
-                                 int64_t alignment, char **data) {
-    PGL_TRY(borrow(call, array, type, alignment, data));
+                                 char **data) {
+    PGL_TRY(borrow(call, array, type, data));
     if (base == 0) {
         return PGL_OK;
     }
@@ -77,30 +76,27 @@ static pgl_status borrow_indices(pgl_call *call, const pgl_array *array, pgl_dty
                                         -base);
 }
 
-static pgl_status describe_foreign(pgl_call *call, const pgl_operand *operand, int64_t alignment,
-                                   pgl_csr *csr) {
+static pgl_status describe_foreign(pgl_call *call, const pgl_operand *operand, pgl_csr *csr) {
     int64_t majors = operand->format == PGL_CSC ? operand->cols : operand->rows;
     int64_t minors = operand->format == PGL_CSC ? operand->rows : operand->cols;
     PGL_TRY(check_lengths(call, operand, &majors));
     PGL_TRY(pgl_check_side(call, operand->name, pgl_max(majors, minors)));
-    bool narrow = operand->minor.dtype == PGL_I32 && operand->major.dtype == PGL_I32;
     *csr = (pgl_csr){.rows = majors < 0 ? INT32_MAX : (int32_t)majors,
                      .cols = minors < 0 ? INT32_MAX : (int32_t)minors,
                      .nnz = operand->data.shape[0],
-                     .index_type = narrow ? PGL_I32 : PGL_I64};
+                     .index_type = pgl_foreign_index_type(operand)};
     char **major = operand->format == PGL_COO ? &csr->row_indices : &csr->pointers;
     int base = operand->index_base;
-    PGL_TRY(borrow_indices(call, &operand->major, csr->index_type, base, alignment, major));
-    return borrow_indices(call, &operand->minor, csr->index_type, base, alignment, &csr->indices);
+    PGL_TRY(borrow_indices(call, &operand->major, csr->index_type, base, major));
+    return borrow_indices(call, &operand->minor, csr->index_type, base, &csr->indices);
 }
 
-pgl_status pgl_describe(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype,
-                        int64_t alignment, pgl_csr *csr) {
+pgl_status pgl_describe(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype, pgl_csr *csr) {
     PGL_TRY(check_is_vector(call, &operand->data));
     if (!operand->is_ours) {
         PGL_TRY(pgl_refuse_capture(call, "checking a foreign sparse matrix waits for the GPU, so "
                                          "make a csr_array of it beforehand"));
-        PGL_TRY(describe_foreign(call, operand, alignment, csr));
+        PGL_TRY(describe_foreign(call, operand, csr));
     } else if (operand->data.shape[0] == operand->structure.nnz) {
         *csr = operand->structure;
     } else {
@@ -109,7 +105,7 @@ pgl_status pgl_describe(pgl_call *call, const pgl_operand *operand, pgl_dtype dt
                         operand->data.name, operand->data.shape[0], operand->structure.nnz);
     }
     csr->dtype = dtype;
-    return borrow(call, &operand->data, dtype, alignment, &csr->values);
+    return borrow(call, &operand->data, dtype, &csr->values);
 }
 
 /* The value at a position of a borrowed array, as the user wrote it. */

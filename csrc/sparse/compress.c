@@ -37,7 +37,7 @@ static pgl_status from_dense(pgl_call *call, const pgl_array *dense, bool by_col
 static pgl_status from_sparse(pgl_call *call, const pgl_operand *a, bool by_columns,
                               pgl_dtype dtype, int64_t shape[2]) {
     pgl_csr stored;
-    PGL_TRY(pgl_describe(call, a, dtype, 0, &stored));
+    PGL_TRY(pgl_describe(call, a, dtype, &stored));
     PGL_TRY(pgl_check_structure(call, a, &stored));
     shape[a->format == PGL_CSC] = stored.rows;
     shape[a->format != PGL_CSC] = stored.cols;
@@ -74,7 +74,7 @@ pgl_status pgl_compress(pgl_call *call, const pgl_operand *a, bool by_columns, p
 pgl_status pgl_drop_zeros(pgl_call *call, const pgl_operand *a) {
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored;
-    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), 0, &stored));
+    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), &stored));
     pgl_csr result = shaped_like(&stored, false);
     PGL_TRY(call->backend->csr_drop_zeros(call, &result, &stored, pgl_place_matrix));
     return call->backend->wait(call);
@@ -85,8 +85,8 @@ pgl_status pgl_add(pgl_call *call, const pgl_operand *a, const pgl_operand *b, b
     pgl_dtype dtype = pgl_promote(a->data.dtype, b->data.dtype);
     pgl_csr left;
     pgl_csr right;
-    PGL_TRY(pgl_describe(call, a, dtype, 0, &left));
-    PGL_TRY(pgl_describe(call, b, dtype, 0, &right));
+    PGL_TRY(pgl_describe(call, a, dtype, &left));
+    PGL_TRY(pgl_describe(call, b, dtype, &right));
     PGL_TRY(pgl_set_index_type(call, left.index_type == PGL_I64 ? &right : &left,
                                left.index_type == PGL_I64 ? PGL_I64 : right.index_type));
     pgl_csr result = shaped_like(&left, false);
@@ -97,7 +97,7 @@ pgl_status pgl_add(pgl_call *call, const pgl_operand *a, const pgl_operand *b, b
 pgl_status pgl_slice_rows(pgl_call *call, const pgl_operand *a, int64_t first, int64_t end) {
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored;
-    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), 0, &stored));
+    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), &stored));
     pgl_csr result = shaped_like(&stored, false);
     PGL_TRY(pgl_copy_rows(call, &stored, first, end, &result, pgl_place_matrix));
     return call->backend->wait(call);
@@ -109,10 +109,11 @@ static pgl_status place_with_sources(pgl_call *call, pgl_csr *c) {
     return pgl_new_vector(call, PGL_RESULT_DATA, "the plan", c->index_type, c->nnz, &c->values);
 }
 
-pgl_status pgl_transpose_structure(pgl_call *call, const pgl_operand *a) {
+pgl_status pgl_transpose_structure(pgl_call *call, const pgl_operand *a, int layers) {
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored = a->structure;
     pgl_csr result = shaped_like(&stored, true);
+    result.rows *= layers;
     PGL_TRY(call->backend->csr_sort_sources(call, &result, &stored, place_with_sources));
     return call->backend->wait(call);
 }

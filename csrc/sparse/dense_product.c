@@ -44,7 +44,7 @@ pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, const pgl_operand *op
                                .checked = operand->is_ours,
                                .sources = operand->sources,
                                .plan = operand->plan};
-    PGL_TRY(pgl_describe(call, operand, y.dtype, 0, &product.a));
+    PGL_TRY(pgl_describe(call, operand, y.dtype, &product.a));
     if (product.a.nnz == 0 || x.rows == 0 || pgl_elements(y) == 0) {
         PGL_TRY(pgl_check_structure(call, operand, &product.a));
         return call->backend->fill(call, y, 0);

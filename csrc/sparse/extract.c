@@ -19,7 +19,7 @@ pgl_status pgl_copy_indices(pgl_call *call, const pgl_operand *a, pgl_index_arra
 pgl_status pgl_render(pgl_call *call, const pgl_operand *a, pgl_rendering what, int64_t diagonal,
                       int64_t height, int64_t width) {
     pgl_csr stored;
-    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), 0, &stored));
+    PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), &stored));
     pgl_array result = {
         .name = "the dense array", .dtype = stored.dtype, .ndim = 2, .shape = {a->rows, a->cols}};
     if (what == PGL_DIAGONAL) {

@@ -39,6 +39,27 @@ enum {
 /* a b, where at least one is sparse. A sparse result is CSC if `a` is, and otherwise CSR. */
 pgl_status pgl_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b);
 
+/* y = a x or a^T x, for x and y of any layout and of one type. */
+pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, const pgl_operand *operand,
+                             bool transpose, pgl_matrix x);
+
+/* The CSR product of two sparse operands, cut down as pgl_pruning says. */
+pgl_status pgl_pruned_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b,
+                             int64_t top_k, double threshold);
+
+/* beta c + alpha a b. The result has c's format, and c is sparse only if a and b are. */
+typedef struct {
+    const pgl_operand *c, *a;
+    const pgl_operand *b; /* NULL if `a` is the dense product already. */
+    pgl_number alpha, beta;
+    bool complex_factors;
+} pgl_addmm_request;
+
+pgl_status pgl_addmm(pgl_call *call, const pgl_addmm_request *job);
+
+/* The dense a^H a of any operand. */
+pgl_status pgl_gram_of(pgl_call *call, const pgl_operand *a, bool center);
+
 /* The canonical form of any operand, as CSR or CSC, with the narrowest indices that will do. The
    data is left out where the operand's own will do. Sets the shape. */
 pgl_status pgl_compress(pgl_call *call, const pgl_operand *a, bool by_columns, pgl_dtype dtype,
@@ -66,10 +87,11 @@ pgl_status pgl_copy_indices(pgl_call *call, const pgl_operand *a, pgl_index_arra
 pgl_status pgl_render(pgl_call *call, const pgl_operand *a, pgl_rendering what, int64_t diagonal,
                       int64_t height, int64_t width);
 
-/* The structure of the transpose, with `sources` in the place of data. */
-pgl_status pgl_transpose_structure(pgl_call *call, const pgl_operand *a);
+/* The structure of the transpose, with `sources` in the place of data. The entries are dealt out to
+   the layers of pgl_csr_plan, an equal run to each. */
+pgl_status pgl_transpose_structure(pgl_call *call, const pgl_operand *a, int layers);
 
-/* Makes the plan's two arrays, of which the second may be left out. */
+/* Makes the plan's arrays, of which all but the first may be left out. */
 pgl_status pgl_plan(pgl_call *call, const pgl_operand *a, pgl_csr_plan *plan);
 
 /* A new array of `dtype`: the values, perhaps conjugated, times `factor` or over it. */

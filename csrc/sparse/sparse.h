@@ -1,4 +1,4 @@
-/* What the files of the sparse products share. */
+/* What the files of the sparse operations share. */
 #ifndef PGL_SPARSE_SPARSE_H
 #define PGL_SPARSE_SPARSE_H
 
@@ -6,10 +6,13 @@
 #include "sparse/operations.h"
 
 /* Describes what a sparse operand stores (for CSC, the transpose), with values of `dtype`. Its
-   arrays are copied only if they are not packed, of the right type, and aligned as given. Those of
+   arrays are copied only if they are not packed, aligned and of the right type. Those of
    a foreign operand may still hold anything. */
-pgl_status pgl_describe(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype,
-                        int64_t alignment, pgl_csr *csr);
+pgl_status pgl_describe(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype, pgl_csr *csr);
+
+static inline pgl_dtype pgl_foreign_index_type(const pgl_operand *operand) {
+    return operand->minor.dtype == PGL_I32 && operand->major.dtype == PGL_I32 ? PGL_I32 : PGL_I64;
+}
 
 /* Raises for what is wrong in such a descriptor, and fills in its order and any missing shape. */
 pgl_status pgl_check_structure(pgl_call *call, const pgl_operand *operand, pgl_csr *csr);
@@ -20,15 +23,23 @@ static inline pgl_status pgl_refuse_building(pgl_call *call) {
                                     "that, and its first product, beforehand");
 }
 
-pgl_status pgl_new_vector(pgl_call *call, int slot, const char *name, pgl_dtype dtype,
-                          int64_t length, char **data);
+static inline void pgl_widen_if_needed(const pgl_call *call, pgl_csr *csr) {
+    if (csr->nnz > call->settings.index_limit) {
+        csr->index_type = PGL_I64;
+    }
+}
 
 /* Placers that make the caller's results, in the place of any earlier ones. */
 pgl_status pgl_place_structure(pgl_call *call, pgl_csr *c);
 pgl_status pgl_place_matrix(pgl_call *call, pgl_csr *c);
 
-/* The placer for scratch. */
+/* The placer for scratch, and one for a matrix that has its arrays already. */
 pgl_status pgl_place_in_arena(pgl_call *call, pgl_csr *csr);
+pgl_status pgl_keep_place(pgl_call *call, pgl_csr *csr);
+
+/* The canonical CSR of an operand, or with `by_columns` of its transpose. */
+pgl_status pgl_read_canonical(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype,
+                              bool by_columns, pgl_csr *csr);
 
 /* Replaces a descriptor with that of the canonical form of the matrix, or of its transpose. */
 pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose);
@@ -40,47 +51,16 @@ pgl_status pgl_set_index_type(pgl_call *call, pgl_csr *csr, pgl_dtype index_type
 pgl_status pgl_copy_rows(pgl_call *call, const pgl_csr *csr, int64_t first, int64_t end,
                          pgl_csr *rows, pgl_placer place);
 
-/* Room in the arena for `nnz` indices and values. */
-pgl_status pgl_new_entries(pgl_call *call, pgl_csr *csr);
+/* Copies `rows` after those of `to`, which has room for them, and counts them in. */
+pgl_status pgl_append_rows(pgl_call *call, pgl_csr *to, const pgl_csr *rows);
 
-/* Copies all entries of `from` into `to`, from position `offset` on. */
-pgl_status pgl_copy_entries(pgl_call *call, const pgl_csr *to, int64_t offset, const pgl_csr *from);
+/* Gives a descriptor values of its own, in the arena. */
+pgl_status pgl_copy_values(pgl_call *call, pgl_csr *csr, bool conj);
+
+/* Places a matrix that has its shape and types, with a 1 in each row: in the first column, or
+   with `diagonal` in column `shift` + row. */
+pgl_status pgl_new_unit_rows(pgl_call *call, pgl_csr *csr, bool diagonal, int64_t shift);
 
 pgl_status pgl_fetch_index(pgl_call *call, pgl_indices at, int64_t *value);
-
-/* y = a x or a^T x, for x and y of any layout. */
-pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, const pgl_operand *operand,
-                             bool transpose, pgl_matrix x);
-
-/* A sparse product in the making. */
-typedef struct {
-    pgl_csr a, b;        /* Canonical, with one index type. */
-    const int64_t *work; /* On the device: the running count of scalar products, by row. */
-    pgl_csr c;           /* The caller's results, once they are placed. */
-} pgl_product;
-
-/* Makes the results of c = a b, for canonical operands. Indices are int64 if those of `a` are, or
-   if the entries need it. */
-pgl_status pgl_sparse_product(pgl_call *call, pgl_csr a, pgl_csr b, pgl_dtype index_type);
-
-/* A range of rows of the product, with its range of `work`. */
-typedef struct {
-    int64_t first, end;
-    int64_t work_before, work_after;
-} pgl_row_range;
-
-/* The vendor's algorithms, from the fastest to the leanest, then on ever smaller panels of rows.
-   `ladder_whole` does all rows in one go, results included, or returns PGL_DECLINED.
-   `ladder_count` adds the entries of some rows to `nnz`. `ladder_fill` writes them, and their
-   pointers, from position `nnz` on, which it advances. */
-typedef struct {
-    pgl_product *product;
-    int64_t too_much_work; /* The fewest products on which every algorithm has failed. */
-    int64_t nnz;
-} pgl_ladder;
-
-pgl_status pgl_ladder_whole(pgl_call *call, pgl_ladder *ladder, pgl_row_range rows);
-pgl_status pgl_ladder_count(pgl_call *call, pgl_ladder *ladder, pgl_row_range rows);
-pgl_status pgl_ladder_fill(pgl_call *call, pgl_ladder *ladder, pgl_row_range rows);
 
 #endif

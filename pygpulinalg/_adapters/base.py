@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import NDArray
 
 HOST = -1
+WORKING_TYPES = ("float32", "float64", "complex64", "complex128")  # In the core's order.
 
 Results = tuple[Any, Any, Any]
 
@@ -36,6 +37,7 @@ class Adapter(ABC):
 
     device = HOST
     stream = 0
+    working_types: ClassVar[dict[Any, int]] = {}  # The core's codes, by the framework's types.
 
     @abstractmethod
     def __init__(self, array: Any, name: str) -> None: ...
@@ -43,6 +45,15 @@ class Adapter(ABC):
     def serves(self, array: Any) -> bool:
         """Whether a further operand is known to need no adapter of its own. Only a short cut."""
         return False
+
+    def plain_address(self, array: Any) -> int:
+        """That of a packed array that is known to need no export, and to be
+        on the device that ``empty_like`` uses; otherwise 0. Only a short cut, for a GPU."""
+        return 0
+
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
+        """For such an array: a new one, its address, and the stream that is current by now."""
+        raise NotImplementedError
 
     @abstractmethod
     def export(self, array: Any, name: str) -> object:
@@ -107,7 +118,11 @@ class ScipyStyleAdapter(Adapter):
             library = next(c for c in kind.__mro__ if c.__name__ in ("sparray", "spmatrix"))
             package = import_module(library.__module__.rpartition(".")[0])
             kind = getattr(package, f"{parts.format}_{library.__name__.removeprefix('sp')}")
-        matrix = kind((parts.data, parts.minor, parts.major), shape=parts.shape)
+        arrays = parts.data, parts.minor, parts.major
+        # CuPy's public constructor checks on the GPU, which takes longer than a small product.
+        # It is still the one to narrow wide indices.
+        unchecked = parts.minor.itemsize == 4 and getattr(kind, "_from_parts", None)
+        matrix = unchecked(*arrays, parts.shape) if unchecked else kind(arrays, shape=parts.shape)
         matrix.has_canonical_format = True
         return matrix
 

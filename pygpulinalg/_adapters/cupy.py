@@ -1,15 +1,17 @@
 """CuPy. The core makes the operand's device current before it asks for memory."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import cupy
 from numpy.typing import NDArray
 
 from .. import _cuda
-from .base import ScipyStyleAdapter, refuse_sparse
+from .base import WORKING_TYPES, ScipyStyleAdapter, refuse_sparse
 
 
 class CupyAdapter(ScipyStyleAdapter):
+    working_types: ClassVar = {cupy.dtype(name): code for code, name in enumerate(WORKING_TYPES)}
+
     def __init__(self, array: Any, name: str) -> None:
         if type(array) is not cupy.ndarray:
             refuse_sparse(array, name)
@@ -19,6 +21,18 @@ class CupyAdapter(ScipyStyleAdapter):
 
     def serves(self, array: Any) -> bool:
         return type(array) is cupy.ndarray and array.data.device_id == self.device
+
+    def plain_address(self, array: Any) -> int:
+        if type(array) is not cupy.ndarray or not array._c_contiguous:
+            return 0
+        memory = array.data
+        address: int = memory.ptr
+        is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
+        return address if is_here and address % array.itemsize == 0 else 0
+
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
+        made = cupy.ndarray(shape, array.dtype)
+        return made, made.data.ptr, cupy.cuda.get_current_stream(self.device).ptr
 
     def export(self, array: Any, name: str) -> object:
         dtype = array.dtype

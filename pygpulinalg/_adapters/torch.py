@@ -4,14 +4,14 @@ Its own ``__cuda_array_interface__`` is not used, as that drops the conjugate an
 names no stream, and does not describe bfloat16.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from numpy.typing import NDArray
 from torch.autograd import forward_ad
 
 from .. import _cuda
-from .base import Adapter, SparseParts, check_is_matrix
+from .base import WORKING_TYPES, Adapter, SparseParts, check_is_matrix
 
 _TYPESTRS = {
     torch.float32: "<f4",
@@ -43,6 +43,8 @@ def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
 
 
 class TorchAdapter(Adapter):
+    working_types: ClassVar = {_DTYPES[name]: code for code, name in enumerate(WORKING_TYPES)}
+
     def __init__(self, array: torch.Tensor, name: str) -> None:
         # Results are made like this tensor, which is quicker than naming the device.
         self._model = array if type(array) is torch.Tensor else torch.empty(0, device=array.device)
@@ -59,6 +61,21 @@ class TorchAdapter(Adapter):
     def serves(self, array: Any) -> bool:
         is_plain = type(array) is torch.Tensor and array.layout is torch.strided
         return is_plain and array.is_cuda and array.get_device() == self.device
+
+    def plain_address(self, array: Any) -> int:
+        if (
+            self.serves(array)
+            and array.is_contiguous()
+            and not (array.requires_grad or array.is_neg() or array.is_conj())
+            and forward_ad._current_level < 0
+        ):
+            address: int = array.data_ptr()
+            return address if address % array.itemsize == 0 else 0
+        return 0
+
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
+        made = array.new_empty(shape if len(shape) > 1 else shape[0])  # A number is quicker.
+        return made, made.data_ptr(), torch._C._cuda_getCurrentRawStream(self.device)
 
     def export(self, array: torch.Tensor, name: str) -> object:
         _refuse_gradients(array, name)

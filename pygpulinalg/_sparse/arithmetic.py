@@ -1,25 +1,14 @@
 """The operators of sparse arrays."""
 
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._adapters.base import WORKING_TYPES
 from .._call import Call
 from .._matmul import matmul
-from .stored import WHOLE, WORKING_TYPES, Stored, map_values, sparse_form, type_names
-
-
-def _as_scalar(value: Any) -> Any:
-    """A number, or None. A framework's array of no dimensions counts as a Python number."""
-    if isinstance(value, Number | np.bool_):
-        return value
-    if getattr(value, "shape", None) != ():
-        return None
-    adapter = Call(value, "the number").adapter
-    adapter.export(value, "the number")  # Which refuses one that needs a gradient.
-    return adapter.to_numpy(value).item()
+from .stored import WHOLE, Stored, as_scalar, map_values, sparse_form, type_names
 
 
 class Arithmetic(Stored):
@@ -31,7 +20,7 @@ class Arithmetic(Stored):
         return self._new(self.format, data, self._structure, self._by_columns, self._wide)
 
     def _scaled(self, other: Any, *, divide: bool) -> Any:
-        scalar = _as_scalar(other)
+        scalar = as_scalar(other)
         if scalar is None:
             return NotImplemented
         strong = isinstance(scalar, np.generic)
@@ -59,7 +48,7 @@ class Arithmetic(Stored):
         return matmul(other, self)
 
     def _plus(self, other: Any, *, subtract: bool) -> Any:
-        if (scalar := _as_scalar(other)) is not None:
+        if (scalar := as_scalar(other)) is not None:
             if scalar != 0:
                 raise NotImplementedError("adding a number would fill the array; use toarray()")
             return self._scaled(1, divide=False)

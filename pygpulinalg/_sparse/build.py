@@ -8,10 +8,10 @@ import numpy as np
 
 from .. import _core
 from .._adapters import adapter_type
-from .._adapters.base import SparseParts
+from .._adapters.base import WORKING_TYPES, SparseParts
 from .._adapters.host import HostAdapter
 from .._call import Call
-from .stored import WORKING_TYPES, Stored, map_values, sparse_form, type_names
+from .stored import Stored, map_values, sparse_form, type_names
 from .structure import FORMAT_CODES, Structure
 
 Built = tuple[Any, Structure, bool]  # The data, the structure, and whether indices are wide.

@@ -1,17 +1,19 @@
 """What a sparse array stores, and how any operand is handed to the core."""
 
+from numbers import Number
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from .. import _core
 from .._adapters import adapter_type
-from .._adapters.base import Adapter, Results, SparseParts
+from .._adapters.base import WORKING_TYPES, Adapter, Results, SparseParts
 from .._call import Call
 from .structure import FORMAT_CODES, Structure
 
 # The core's codes.
 WHOLE, DIAGONAL, PICTURE = range(3)
 POINTERS, MINOR_INDICES, MAJOR_INDICES = range(3)
-WORKING_TYPES = ("float32", "float64", "complex64", "complex128")
 
 
 class Stored:
@@ -54,15 +56,20 @@ class Stored:
         code = FORMAT_CODES["csc" if self._by_columns else "csr"]
         return code, *self.shape, adapter.export(self._data, name), self._structure.handle
 
-    def _planned_operand(self, adapter: Adapter, name: str, dense_on_left: bool) -> tuple[Any, ...]:
+    def _planned_operand(
+        self, adapter: Adapter, name: str, dense: Any, dense_on_left: bool
+    ) -> tuple[Any, ...]:
         """On a GPU, the form that gathers: CSR before a dense operand, and CSC after one."""
-        structure = self._structure
-        if structure.on_host:
+        if self._structure.on_host:
             return self._operand(adapter, name)
-        if self._by_columns != dense_on_left:
-            structure = structure.transposed()
+        plan = self._structure.plan(self._by_columns != dense_on_left)
         code = FORMAT_CODES["csc" if dense_on_left else "csr"]
-        return code, *self.shape, adapter.export(self._data, name), structure.planned()
+        return (
+            code,
+            *self.shape,
+            adapter.export(self._data, name),
+            plan.handle(len(getattr(dense, "shape", ())) == 1),
+        )
 
     def _run(self, operation: Any, *numbers: int) -> Results:
         call = Call(self._data, "data")
@@ -82,6 +89,17 @@ def export_parts(adapter: Adapter, parts: SparseParts, name: str) -> tuple[Any, 
     """For the zero-based arrays of one foreign matrix, which share an adapter."""
     arrays = (adapter.export(array, name) for array in (parts.data, parts.minor, parts.major))
     return FORMAT_CODES[parts.format], *parts.shape, *arrays
+
+
+def as_scalar(value: Any) -> Any:
+    """A number, or None. A framework's array of no dimensions counts as a Python number."""
+    if isinstance(value, Number | np.bool_):
+        return value
+    if getattr(value, "shape", None) != ():
+        return None
+    adapter = Call(value, "the number").adapter
+    adapter.export(value, "the number")  # Which refuses one that needs a gradient.
+    return adapter.to_numpy(value).item()
 
 
 def type_names(array: Any, name: str = "data") -> tuple[str, str]:

@@ -147,9 +147,9 @@ def test_cuda_library_samples_38_a_long_difference_matrix(fw):
 def test_ginkgo_1794_the_fall_back_at_a_small_size(fw):
     """https://github.com/ginkgo-project/ginkgo/issues/1794"""
     g = gradient(40)
-    with traced(disable=["alg1"]) as trace:
-        check_sparse_product(fw, g, g.T)
-    assert "alg2" in trace.steps
+    with pgl.workspace_limit(30_000 if fw.on_gpu else 60_000), traced() as trace:
+        check_sparse_product(fw, g, g.T.tocsr())
+    assert ("row_panels" in trace.steps) == fw.on_gpu
 
 
 large_stencil = cache(stencil)

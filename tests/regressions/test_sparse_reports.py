@@ -1,4 +1,4 @@
-"""Bugs that other libraries' sparse arrays, and their products with dense operands, have had."""
+"""Bugs that other libraries' sparse arrays and products have had."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,13 @@ import scipy.sparse
 import pygpulinalg as pgl
 
 from ..support.dense import gaussian
-from ..support.sparse import assert_dense_product, check_dense_product, ours, random_sparse
+from ..support.sparse import (
+    assert_dense_product,
+    check_dense_product,
+    ours,
+    outer_factors,
+    random_sparse,
+)
 
 
 def test_cuda_jl_962_a_dense_operand_without_columns(fw):
@@ -76,3 +82,37 @@ def test_cupy_9323_the_same_bits_every_time(fw, width):
     x = fw.array(gaussian((1000, *width), np.float32))
     for matrix in (fw.sparse(a), ours(fw, a), ours(fw, a).T):
         assert len({fw.host(pgl.matmul(matrix, x)).tobytes() for _ in range(50)}) == 1
+
+
+@pytest.mark.large
+def test_cupy_10033_the_gram_matrix_of_a_well_filled_matrix(gpu_fw):
+    """https://github.com/cupy/cupy/issues/10033"""
+    dense = gpu_fw.gaussian((50_000, 5000), np.float32)
+    dense *= abs(dense) > 1.96
+    x = pgl.csr_array(dense)
+    expected = pgl.gram(dense)
+    for found in ((x.T @ x).toarray(), pgl.gram(x)):
+        assert float(abs(found - expected).max()) <= 1e-6 * float(expected.max())
+    assert float(expected[0, 0]) == pytest.approx(float((dense[:, 0] ** 2).sum()), rel=1e-5)
+
+
+@pytest.mark.large
+def test_cupy_6864_a_product_with_more_entries_than_int32_can_count(gpu_fw):
+    """https://github.com/cupy/cupy/issues/6864"""
+    m, n = 50_000, 44_000
+    _, data, indices, indptr = gpu_fw.parts(pgl.matmul(*outer_factors(gpu_fw, m, n)))
+    np.testing.assert_array_equal(gpu_fw.host(indptr), np.arange(m + 1) * n, strict=True)
+    for row in (0, 2**31 // n, m - 1):
+        entries = slice(row * n, (row + 1) * n)
+        np.testing.assert_array_equal(gpu_fw.host(indices[entries]), np.arange(n), strict=True)
+        np.testing.assert_array_equal(gpu_fw.host(data[entries]), row + 1)
+
+
+def test_ginkgo_1573_a_beta_of_zero_reads_no_value_of_c(fw):
+    """https://github.com/ginkgo-project/ginkgo/issues/1573"""
+    a = random_sparse(8, 8, 0.3)
+    expected, nans = 2 * (a @ a).toarray(), np.full((8, 8), np.nan)
+    for c in (fw.array(nans), fw.sparse(scipy.sparse.csr_array(nans))):
+        for b in (fw.array(a.toarray()), fw.sparse(a)):
+            result = pgl.csr_array(pgl.addmm(c, fw.sparse(a), b, alpha=2, beta=0))
+            np.testing.assert_allclose(fw.host(result.toarray()), expected, atol=1e-14)

@@ -48,6 +48,15 @@ def stencil(n):
     return _from_table(columns, kept, np.linspace(-1.0, 1.7, 27), n**3)
 
 
+def prolongation(a, n):
+    """Multigrid's smoothed aggregation of an n³ grid, in cubes of three points a side."""
+    line = scipy.sparse.csr_array((np.ones(n), (np.arange(n), np.arange(n) // 3)))
+    cubes = scipy.sparse.kron(scipy.sparse.kron(line, line), line, format="csr")
+    smoothed = cubes + 0.1 * (abs(a) @ cubes)
+    smoothed.sort_indices()
+    return with_index_type(smoothed, np.int32)
+
+
 def with_row_lengths(lengths, width, seed=0):
     """Columns are random, and may repeat."""
     indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
@@ -61,6 +70,9 @@ PATTERNS = {
     "mostly empty": lambda: with_row_lengths([0] * 3000 + [5] + [0] * 2500 + [700, 0, 0], 50),
     "long rows": lambda: with_row_lengths([4000, 0, 1152, 1151, 3, 2500], 5000),
     "power law": lambda: with_row_lengths(np.random.default_rng(0).zipf(1.6, 400) % 2000, 3000),
+    "stacked bands": lambda: scipy.sparse.vstack(
+        [scipy.sparse.eye_array(5000, 200_000, k=k) for k in (190_000, 7, 190_500)], format="csr"
+    ),
     "near and far columns": lambda: scipy.sparse.vstack(
         [
             with_row_lengths([9] * 500, 100) @ scipy.sparse.eye_array(100, 70_000, k=66_000),
@@ -68,6 +80,51 @@ PATTERNS = {
         ],
         format="csr",
     ),
+}
+
+
+def _factors(lengths_of_a, lengths_of_b, width):
+    a = with_row_lengths(lengths_of_a, len(lengths_of_b))
+    b = with_row_lengths(lengths_of_b, width, seed=1)
+    a.sum_duplicates()
+    b.sum_duplicates()
+    return a, b
+
+
+def banded(n, width):
+    diagonals = [gaussian(n - k, seed=k) for k in range(width)]
+    return scipy.sparse.diags_array(diagonals, offsets=range(width), format="csr")
+
+
+def _crowded_and_wide():
+    """Nearly all entries lie in a sliver of the columns."""
+    a, b = _factors([60, 3], [150] * 100, 20_000)
+    b.resize(100, 5_000_000)
+    b.indices[b.indices > 19_900] += 4_000_000
+    return a, b
+
+
+# Pairs (a, b) whose products, on a GPU, take each kernel and each of its ways, provided that the
+# step "few_rows" is disabled.
+PRODUCTS = {
+    "threads": lambda: (gradient(12), gradient(12).T.tocsr()),
+    "threads and others": lambda: _factors([1, 4, 0, 5, 2] * 60 + [90], [0, 1, 9, 3, 1] * 60, 60),
+    "threads, 8 ways": lambda: (banded(200, 7), banded(200, 5)),
+    "scattered": lambda: _factors([3] * 300, [3] * 900, 9000),
+    "groups": lambda: _factors([7, 8, 0, 9, 3] * 30 + [2], [0, 8, 9, 3, 15] * 20, 60),
+    "stencil": lambda: (stencil(5), stencil(5)),
+    "warps of each class": lambda: _factors(range(0, 45), [13] * 400, 100_000),
+    "groups that split": lambda: _factors(
+        [5] * 100 + [40, 100, 0, 300, 1100, 9], [4] * 9000, 3_000_000
+    ),
+    "short rows of b": lambda: _factors([300, 70, 1500], [1, 2, 0, 3] * 2000, 40),
+    "bitmap": lambda: _factors([50, 2, 500, 0, 9], [0, 1, 30, 200] * 200, 9000),
+    "more sums than fit": lambda: _factors([40], [900] * 80, 40_000),
+    "lengthy rows": lambda: _factors([1500, 5, 1200], [12] * 9000, 60_000),
+    "nearly dense": lambda: _factors([700, 30], [60] * 900, 700),
+    "several bitmaps": lambda: _factors([25], [400] * 50, 600_000),
+    "wide": lambda: _factors([5, 15, 28, 70], [130] * 300, 5_000_000),
+    "crowded and wide": _crowded_and_wide,
 }
 
 
@@ -83,6 +140,24 @@ def with_index_type(matrix, dtype):
     matrix = matrix.copy()
     matrix.indices, matrix.indptr = matrix.indices.astype(dtype), matrix.indptr.astype(dtype)
     return matrix
+
+
+def with_values(matrix, dtype):
+    return type(matrix)((gaussian(matrix.nnz, dtype), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def outer_factors(fw, m, n):
+    column = scipy.sparse.csr_array(np.arange(1, m + 1, dtype=np.float32)[:, None])
+    return fw.sparse(column), fw.sparse(scipy.sparse.csr_array(np.ones((1, n), np.float32)))
+
+
+def sums_in_order(a, b):
+    """The values of a product of canonical CSR matrices, added one by one along each row of a."""
+    terms = b[a.indices]
+    lengths = np.diff(terms.indptr)
+    rows = np.repeat(np.repeat(np.arange(a.shape[0]), np.diff(a.indptr)), lengths)
+    _, places = np.unique(rows * b.shape[1] + terms.indices, return_inverse=True)
+    return np.bincount(places, np.repeat(a.data, lengths) * terms.data)
 
 
 def _pattern(matrix):
@@ -116,6 +191,21 @@ def assert_sparse_product(result, a, b):
     a, b = _wide(a), _wide(b)
     excess = abs(_wide(result) - a @ b) - _tolerance(result.dtype) * (abs(a) @ abs(b))
     assert (excess.data <= 0).all()
+
+
+def assert_pruned(result, full, top_k, threshold):
+    """`result` has just those entries of the CSR matrix `full` that the rule keeps."""
+    sizes = np.nan_to_num(abs(_wide(full.data)), nan=np.inf, posinf=np.finfo(float).max)
+    rows = np.repeat(np.arange(full.shape[0]), np.diff(full.indptr))
+    ranks = np.empty(len(rows), int)
+    ranks[np.lexsort((-sizes, rows))] = np.arange(len(rows)) - full.indptr[rows]
+    kept = (ranks < (np.inf if top_k is None else top_k)) & (
+        sizes > (-1 if threshold is None else threshold)
+    )
+    assert (result.format, result.shape) == ("csr", full.shape)
+    np.testing.assert_array_equal(result.indptr, np.append(0, np.cumsum(kept))[full.indptr])
+    np.testing.assert_array_equal(result.indices, full.indices[kept])
+    np.testing.assert_array_equal(result.data, full.data[kept])
 
 
 def ours(fw, host):

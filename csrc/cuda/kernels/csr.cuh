@@ -38,11 +38,30 @@ struct Output {
         : pointers(pgl_pointers_from(&c, 0)), indices(pgl_indices_from(&c, 0)),
           values(reinterpret_cast<T *>(c.values)), rows(c.rows) {}
 
+    // For a loop that should ask for the index type only once.
+    template <typename Function>
+    __device__ void with_indices(Function function) const {
+        if (indices.type == PGL_I32) {
+            function(reinterpret_cast<int32_t *>(indices.data));
+        } else {
+            function(reinterpret_cast<int64_t *>(indices.data));
+        }
+    }
+
     __device__ void store(int64_t at, int64_t col, T value) const {
         store_index(indices, at, col);
         values[at] = value;
     }
 };
+
+// How many bits the indices below `count` need.
+inline int bits_for(int count) {
+    int bits = 1;
+    while (((int64_t{count} - 1) >> bits) > 0) {
+        bits++;
+    }
+    return bits;
+}
 
 // The first position from `low` up to `high` at which `holds` fails; it must fail from there on.
 template <typename Position, typename Predicate>

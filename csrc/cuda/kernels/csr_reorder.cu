@@ -37,20 +37,13 @@ struct Sorted {
     }
 };
 
-int bits_for(int count) {
-    int bits = 1;
-    while (((int64_t{count} - 1) >> bits) > 0) {
-        bits++;
-    }
-    return bits;
-}
-
 template <typename Index, typename T>
-__global__ void keys_kernel(Sorted sorted, Csr<Index, T> a, RowFinder<Index> row_of,
-                            bool transpose) {
+__global__ void keys_kernel(Sorted sorted, Csr<Index, T> a, RowFinder<Index> row_of, bool transpose,
+                            int64_t layer_entries) {
     for (int64_t entry = thread_index(); entry < a.nnz; entry += thread_count()) {
         const auto row = static_cast<uint64_t>(a.pointers ? row_of(entry) : a.row_indices[entry]);
-        const auto col = static_cast<uint64_t>(a.indices[entry]);
+        const auto col = static_cast<uint64_t>(
+            a.indices[entry] + (layer_entries > 0 ? entry / layer_entries * a.cols : 0));
         sorted.keys[entry] =
             transpose ? (col << sorted.column_bits) | row : (row << sorted.column_bits) | col;
         int64_t payload = entry;
@@ -98,7 +91,9 @@ pgl_status reorder(pgl_call *call, pgl_csr *to, const pgl_csr &from, bool transp
     PGL_TRY(new_row_finder(call, a, row_of));
     PGL_TRY(scratch(call, sorted.count, sorted.keys));
     PGL_TRY(scratch(call, sorted.count, sorted.payloads));
-    PGL_TRY(launch(call, keys_kernel<Index, T>, grid, sorted, a, row_of, transpose));
+    const int64_t layer_entries =
+        transpose && to->rows > a.cols ? pgl_ceil_div(a.nnz, to->rows / a.cols) : 0;
+    PGL_TRY(launch(call, keys_kernel<Index, T>, grid, sorted, a, row_of, transpose, layer_entries));
     // Where the old rows are in order already, a transposition need not sort by them.
     const bool rows_in_order = a.pointers || from.canonical;
     if (transpose || !from.canonical) {
@@ -112,7 +107,7 @@ pgl_status reorder(pgl_call *call, pgl_csr *to, const pgl_csr &from, bool transp
         PGL_TRY(select(call, sorted.count, sorted, firsts, to->nnz));
         sorted.firsts = to->nnz < sorted.count ? firsts : Selection{};
     }
-    PGL_TRY(place ? place(call, to) : PGL_OK);
+    PGL_TRY(place(call, to));
     return launch(call, assemble_kernel<T>, grid, Output<T>(*to), a.values, sorted);
 }
 

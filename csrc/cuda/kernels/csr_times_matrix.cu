@@ -103,12 +103,14 @@ __global__ void __launch_bounds__(block_threads, 4)
     matrix_kernel(const __grid_constant__ Product<Index, T, P> job, int lane_bits) {
     __shared__ Staged<T, P> staged;
     int64_t band = blockIdx.x;
-    const int64_t index = take_remainder(band, static_cast<int>(job.tiling.count));
-    Tile<Index, T> tile(job.a, job.tiling, index);
+    const int turn = take_remainder(band, static_cast<int>(job.tiling.count));
+    Tile<Index, T> tile(job.a, job.tiling, turn);
     int cols[capacity / block_threads];
     T values[capacity / block_threads];
     tile.load(cols, values, job.sources);
-    tile.prefetch_later(index, job.sources);
+    if (thread_in_block() == block_threads - 1) {
+        tile.later(turn).prefetch_all(job.sources);
+    }
     tile.load_bounds(staged.bounds);
 #pragma unroll
     for (int i = 0; i < capacity / block_threads; i++) {
@@ -123,7 +125,7 @@ __global__ void __launch_bounds__(block_threads, 4)
     const int groups = block_threads >> lane_bits;
     const int64_t pack = (band << lane_bits) + (thread_in_block() - (group << lane_bits));
     P *const y = job.y + (int64_t{tile.start.row} * job.packs) + pack;
-    P *const carry = job.carries ? job.carries + (index * job.packs) + pack : nullptr;
+    P *const carry = job.carries ? job.carries + (tile.index * job.packs) + pack : nullptr;
     if (suits_turns(staged.bounds, tile.rows, tile.entries, groups)) {
         if (pack < job.packs) {
             take_turns(staged, group, tile.rows, groups, job.x + pack, y, job.packs, carry);

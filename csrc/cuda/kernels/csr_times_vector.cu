@@ -3,6 +3,7 @@
 // Threads form the products in the order of memory, whatever rows they belong to, and only then sum
 // them by rows, from shared memory.
 #include "cuda/kernels/csr_tiles.cuh"
+#include "cuda/kernels/warp.cuh"
 
 namespace pgl::tiles {
 namespace {
@@ -48,31 +49,61 @@ __device__ void sum_rows(const T *products, const uint16_t *bounds, int rows, St
     }
 }
 
+// Each warp's share of what the tile's first row has in earlier tiles.
+template <int Threads, typename Index, typename T>
+__device__ void reach_back(const Product<Index, T> &job, Cut start, T *heads) {
+    T sum{};
+#pragma unroll 4
+    for (int64_t entry = job.a.pointers[start.row] + thread_in_block(); entry < start.entry;
+         entry += Threads) {
+        sum = multiply_add(job.a.values[job.sources ? job.sources[entry] : entry],
+                           job.x[job.a.indices[entry]], sum);
+    }
+    sum = sum_over<warp_size>(sum);
+    if (lane_index() == 0) {
+        heads[thread_in_block() / warp_size] = sum;
+    }
+}
+
 template <typename Index, typename T, int Threads>
 __global__ void __launch_bounds__(Threads, 1024 / Threads)
     gather_kernel(const __grid_constant__ Product<Index, T> job) {
     __shared__ T products[capacity];
+    __shared__ T heads[Threads / warp_size];
     __shared__ uint16_t bounds[capacity + 2];
     Tile<Index, T, Threads> tile(job.a, job.tiling, blockIdx.x);
+    const auto later = tile.later(blockIdx.x);
     int cols[capacity / Threads];
     T values[capacity / Threads];
     T factors[capacity / Threads];
     tile.load(cols, values, job.sources);
-    tile.prefetch_later(blockIdx.x, job.sources);
 #pragma unroll
     for (int i = 0; i < capacity / Threads; i++) {
         factors[i] = load_constant(job.x + cols[i]);
+    }
+    // Without a plan, only the columns themselves show whether they are scattered.
+    const bool are_close = warp_max(cols[0]) - warp_min(cols[0]) <= UINT16_MAX;
+    if (job.tiling.lead > 0 && are_close && thread_in_block() == 0) {
+        later.prefetch_all(job.sources);
     }
     tile.load_bounds(bounds);
 #pragma unroll
     for (int i = 0; i < capacity / Threads; i++) {
         products[thread_in_block() + (i * Threads)] = values[i] * factors[i];
     }
+    if (job.tiling.reaches_back) {
+        reach_back<Threads>(job, tile.start, heads);
+    }
     if (!tile.is_sound()) {
         return;
     }
     sum_rows<Threads>(products, bounds, tile.rows + (job.carries ? 1 : 0), [&](int row, T sum) {
-        *(row < tile.rows ? job.y + tile.start.row + row : job.carries + blockIdx.x) = sum;
+        if (job.tiling.reaches_back && row == 0) {
+            for (const T head : heads) {
+                sum = sum + head;
+            }
+        }
+        store_once(row < tile.rows ? job.y + tile.start.row + row : job.carries + tile.index, sum);
     });
 }
 
@@ -121,7 +152,11 @@ pgl_status multiply_vector(pgl_call *call, pgl_matrix y, const pgl_csr_product &
         }
         // Few threads spread the fixed work of a tile over more entries each, as registers allow.
         constexpr int threads = sizeof(T) <= 8 ? 128 : 256;
-        return launch(call, gather_kernel<Index, T, threads>, {tiling.count, threads}, job);
+        Grid grid{tiling.count, threads};
+        // Where columns are scattered, a larger cache for the popular ones is worth a few blocks.
+        grid.shared_percent =
+            product.plan.tiles && !product.plan.offsets && sizeof(T) == 8 ? 43 : 0;
+        return launch(call, gather_kernel<Index, T, threads>, grid, job);
     });
 }
 

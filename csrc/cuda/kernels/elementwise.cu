@@ -104,6 +104,7 @@ struct Copy {
     Matrix<To> to;
     Matrix<From> from;
     pgl_matrix factors;
+    const To *shifts;
     const int32_t *order;
     bool add;
 
@@ -121,6 +122,7 @@ struct Copy {
             const bool zero = real(factor) == 0 && imag(factor) == 0;
             value = zero ? To{} : convert<To>(convert<W>(source) * factor);
         }
+        value = shifts ? value + shifts[at.col] : value;
         to.set(at.item, at.row, at.col, add ? value + to.get(at.item, at.row, at.col) : value);
     }
 };
@@ -183,8 +185,11 @@ __global__ void transposing_kernel(Copy<To, From> copy, Walk tiles) {
 
 template <typename To, typename From>
 pgl_status launch_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options) {
-    const Copy<To, From> copy{Matrix<To>(to), Matrix<From>(from),
-                              options.factors ? *options.factors : pgl_matrix{}, options.order,
+    const Copy<To, From> copy{Matrix<To>(to),
+                              Matrix<From>(from),
+                              options.factors ? *options.factors : pgl_matrix{},
+                              static_cast<const To *>(options.shifts),
+                              options.order,
                               options.add};
     Walk walk(to);
     if (pgl_order_of(to) == pgl_order_of(from) || pgl_min(to.rows, to.cols) < tile / 2) {

@@ -20,6 +20,8 @@ struct Grid {
     int64_t blocks;
     int threads = block_threads;
     int64_t shared_bytes = 0;
+    int64_t static_shared_bytes = 0; // It counts against the same limits.
+    unsigned shared_percent = 0;     // How much of the L1 cache may be shared memory; 0 for any.
 };
 
 // A grid for a loop of `threads` iterations that strides by thread_count().
@@ -38,18 +40,23 @@ pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid,
         return PGL_FAIL(call, PGL_OVERFLOW, "the stack is too long for one launch; split it");
     }
     // Always the device's most, so that calls from other threads cannot lower it under us.
-    if (grid.shared_bytes > 48 * PGL_KIB) {
-        PGL_TRY(
-            pgl_check_cuda(call,
-                           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                pgl_session_of(call)->shared_bytes),
-                           "reserve shared memory"));
+    if (grid.shared_bytes + grid.static_shared_bytes > 48 * PGL_KIB) {
+        const auto most = static_cast<int>(pgl_session_of(call)->shared_bytes -
+                                           (pgl_ceil_div(grid.static_shared_bytes, 16) * 16));
+        PGL_TRY(pgl_check_cuda(
+            call, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+            "reserve shared memory"));
     }
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
     config.blockDim = dim3(grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
     config.stream = pgl_stream(call);
+    cudaLaunchAttribute carveout{};
+    carveout.id = cudaLaunchAttributePreferredSharedMemoryCarveout;
+    carveout.val.sharedMemCarveout = grid.shared_percent;
+    config.attrs = &carveout;
+    config.numAttrs = grid.shared_percent > 0 ? 1 : 0;
     return pgl_check_cuda(call, cudaLaunchKernelEx(&config, kernel, arguments...),
                           "launch a kernel");
 }
@@ -70,6 +77,11 @@ __device__ inline int thread_in_block() {
 
 __device__ inline int lane_index() {
     return thread_in_block() % warp_size;
+}
+
+// Every lane must call this. The shuffle tells the compiler that all get the same value.
+__device__ inline int warp_in_block() {
+    return __shfl_sync(all_lanes, thread_in_block() / warp_size, 0);
 }
 
 // A place in dynamic shared memory, for kernels that do much arithmetic on such places.
@@ -93,11 +105,15 @@ __device__ T &shared_at(SharedAddress address) {
 #endif
 }
 
-// The word that moves a value of this size in one instruction.
+// The word that moves a value of this size in one instruction. A double that came as two halves
+// would be copied to a pair of registers, which makes the thread wait for the load at once.
 template <typename T>
 using Word = std::conditional_t<
     sizeof(T) == 2, unsigned short,
-    std::conditional_t<sizeof(T) == 4, int, std::conditional_t<sizeof(T) == 8, int2, int4>>>;
+    std::conditional_t<
+        sizeof(T) == 4, int,
+        std::conditional_t<sizeof(T) == 8,
+                           std::conditional_t<std::is_arithmetic_v<T>, long long, int2>, int4>>>;
 
 template <typename To, typename From>
 __device__ To same_bits(From from) {
