@@ -1,7 +1,7 @@
 """The rows of the tables."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,17 @@ import torch
 
 from tests.support import sparse
 
-from . import products, svd
+from . import derived, products, svd
 from .inputs import DTYPES, dense, grid, laplacian, multigrid, read, rmat, uniform
 from .timing import Contender
 
 SMALL_SVD = "Tall, small and stacked SVD"
 LARGE_SVD = "Large SVD"
+DERIVED = "Built on the SVD"
 SPARSE_ARRAYS = "Sparse arrays"
 FOREIGN_MATRICES = "Sparse matrices of the frameworks"
 SPARSE_PRODUCT = "Sparse product A @ Aᵀ"
-TABLES = (SMALL_SVD, LARGE_SVD, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
+TABLES = (SMALL_SVD, LARGE_SVD, DERIVED, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,18 @@ _LARGE_SVD = [
     ((200_000, 512), "f32"),
     ((16, 512, 512), "f32"),
 ]
+_DERIVED = [
+    ((100_000, 3, 3), "f32"),
+    ((10_000, 32, 32), "f64"),
+    ((1_000_000, 64), "f32"),
+    ((1024, 1024), "f64"),
+]
+
+
+def _derived_case(function: str, shape: tuple[int, ...], kind: str) -> Case:
+    case = svd_case(DERIVED, shape, kind)
+    contenders = partial(derived.contenders, function)
+    return replace(case, name=f"{function}, {case.name}", contenders_for=contenders)
 
 
 def all_cases(files: Iterable[Path] = ()) -> list[Case]:
@@ -130,4 +143,5 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
         ),
         *(svd_case(SMALL_SVD, *arguments) for arguments in _SMALL_SVD),
         *(svd_case(LARGE_SVD, *arguments) for arguments in _LARGE_SVD),
+        *(_derived_case(name, *arguments) for name in derived.FUNCTIONS for arguments in _DERIVED),
     ]

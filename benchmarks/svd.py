@@ -19,7 +19,7 @@ SAMPLE = 16
 LARGEST_BATCHED = 32
 
 
-def _reference_values(x: torch.Tensor) -> torch.Tensor:
+def reference_values(x: torch.Tensor) -> torch.Tensor:
     """By Householder QR and gesvd, in double precision."""
     tall = gate.widen(x if x.shape[-2] >= x.shape[-1] else x.mT)
     core = torch.linalg.qr(tall, mode="r").R if tall.shape[-2] > tall.shape[-1] else tall
@@ -51,7 +51,7 @@ def _gesvdp(x: torch.Tensor) -> Callable[[], Any]:
 def contenders(x: torch.Tensor) -> list[Contender]:
     stacked = x.ndim == 3
     sample = x[:SAMPLE] if stacked else x
-    exact = cache(partial(_reference_values, sample))
+    exact = cache(partial(reference_values, sample))
 
     def judge(a: torch.Tensor, factors: Any) -> float:
         u, s, vh = (f if torch.is_tensor(f) else torch.from_dlpack(f) for f in factors)

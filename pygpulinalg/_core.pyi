@@ -7,7 +7,7 @@ def svd(
     x: object,
     vectors: bool,
     full_matrices: bool,
-    check_finite: bool,
+    check_finite: int,
     out: tuple[object, ...] = ...,
     /,
 ) -> _Results: ...
@@ -37,6 +37,23 @@ def addmm(
     /,
 ) -> _Results: ...
 def gram(context: tuple[Any, ...], a: object, center: bool, /) -> _Results: ...
+def pinv(context: tuple[Any, ...], x: object, rtol: object, /) -> _Results: ...
+def matrix_rank(context: tuple[Any, ...], x: object, rtol: object, wide: bool, /) -> _Results: ...
+def matrix_norm(
+    context: tuple[Any, ...], x: object, terms: int, reduction: int, keepdims: bool, /
+) -> _Results: ...
+def polar(
+    context: tuple[Any, ...], x: object, left: bool, proper: bool, check_finite: bool, /
+) -> _Results: ...
+def truncate(
+    context: tuple[Any, ...],
+    factors: tuple[object, ...],
+    max_rank: int,
+    atol: float,
+    rtol: float,
+    max_discarded: float,
+    /,
+) -> tuple[_Results, float]: ...
 def add(context: tuple[Any, ...], a: object, b: object, subtract: bool, /) -> _Results: ...
 def compress(
     context: tuple[Any, ...], a: object, by_columns: bool, dtype: int, /

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from . import _core
 from ._call import Call
 
+# In the place of check_finite, for functions that have no such option to point to.
+RAISE = 2
+
 _OUT_NAMES = ("out[0] (U)", "out[1] (S)", "out[2] (Vh)")
 
 
@@ -57,7 +60,7 @@ def svd(
     call = Call(x, "x")
     source = call.adapter.export(x, "x")
     if out is None:
-        results = _core.svd(call.context(), source, True, full_matrices, check_finite)
+        results = _core.svd(call.context(), source, True, full_matrices, bool(check_finite))
         return SVDResult(*call.adapter.finish(results))
 
     if not isinstance(out, tuple | list) or len(out) != len(_OUT_NAMES):
@@ -67,7 +70,7 @@ def svd(
         for array, name in zip(out, _OUT_NAMES, strict=True)
     )
     call.adapter.finish(
-        _core.svd(call.context(), source, True, full_matrices, check_finite, targets)
+        _core.svd(call.context(), source, True, full_matrices, bool(check_finite), targets)
     )
     return SVDResult(*out)
 
@@ -79,4 +82,6 @@ def svdvals(x: Any, /, *, check_finite: bool = True) -> Any:
     """
     call = Call(x, "x")
     source = call.adapter.export(x, "x")
-    return call.adapter.finish(_core.svd(call.context(), source, False, False, check_finite))[1]
+    return call.adapter.finish(_core.svd(call.context(), source, False, False, bool(check_finite)))[
+        1
+    ]

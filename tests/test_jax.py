@@ -55,3 +55,8 @@ def test_transformations_and_out_are_refused(device):
             transformed(x)
     with pytest.raises(TypeError, match="cannot be written"):
         pgl.svd(x, out=(x + 0, x[0], x + 0))
+
+
+def test_ranks_have_the_default_integer_type(device):
+    ranks = pgl.matrix_rank(jax.device_put(np.ones((2, 3, 3), np.float32), device))
+    np.testing.assert_array_equal(ranks, np.int32([1, 1]), strict=True)

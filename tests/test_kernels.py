@@ -8,6 +8,7 @@ from pygpulinalg._testing import traced
 
 from .support.dense import DTYPES, gaussian, hard_matrices
 from .support.gate import assert_valid, check_svd
+from .support.polar import check_polar
 from .support.sparse import (
     PATTERNS,
     PRODUCTS,
@@ -70,6 +71,21 @@ def test_gram_route_on_blas(fw, dtype):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_widest_narrow_kernels(fw, dtype):
     check_svd(fw, gaussian((1100, 61), dtype))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_polar_rank_and_norms(fw, dtype):
+    for n in range(1, 5):
+        check_polar(
+            fw, mixed_stack(n, n, dtype), proper=not np.issubdtype(dtype, np.complexfloating)
+        )
+    host = gaussian((2, 70, 3), dtype)
+    x = fw.array(host)
+    np.testing.assert_array_equal(fw.host(pgl.matrix_rank(x)), [3, 3])
+    np.testing.assert_allclose(fw.host(pgl.pinv(x)), np.linalg.pinv(host), atol=1e-5)
+    for order in ("fro", 1, -np.inf):
+        found = fw.host(pgl.matrix_norm(x, ord=order))
+        np.testing.assert_allclose(found, np.linalg.matrix_norm(host, ord=order), rtol=1e-5)
 
 
 def test_repack(fw):

@@ -57,13 +57,31 @@ typedef struct {
     int64_t index; /* Stays below zero if none did. */
 } pgl_svd_fault;
 
+typedef struct {
+    bool left, proper;
+} pgl_polar_form;
+
 /* A whole SVD in one kernel. `a` is not wide. `u` is optional, may be `a`, and may have up to as
    many columns as rows; `v` is optional given `u`. A matrix that is not finite or does not converge
    gives NaN. */
 typedef struct {
     pgl_matrix a, u, s, v;
     pgl_lead lead;
+    /* Only if `jacobi_takes` it: `u` and `v` get the unitary and the Hermitian polar factor. */
+    const pgl_polar_form *polar;
 } pgl_small_svd;
+
+/* What to find from the singular values that count. Each pointer is optional, and packed. */
+typedef struct {
+    double rtol;
+    const double *rtols; /* In the place of `rtol`, one for each matrix. */
+    double *inverses;    /* Of the values, or 0. */
+    pgl_indices ranks;
+} pgl_cutoff;
+
+enum {
+    PGL_REDUCED_ROWS = 64
+};
 
 /* What a look at a sparse matrix found. Positions are INT64_MAX where nothing is wrong. */
 typedef struct {
@@ -137,6 +155,10 @@ struct pgl_backend {
     /* Scales each column by the phase that makes its first largest entry real and positive, and
        writes that phase to `phases`, a packed row of the wide type. */
     pgl_status (*orient)(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+
+    /* Each row of `to`, in double precision, gets up to PGL_REDUCED_ROWS of the rows of `a`. */
+    pgl_status (*reduce_rows)(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
+    pgl_status (*cut_values)(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
     /* ---- Products ---- */
 

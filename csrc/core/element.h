@@ -158,6 +158,42 @@ PGL_ELEMENT_FUNCTION int64_t pgl_magnitude_key(pgl_number value) {
     return isnan(value.re) || isnan(value.im) ? INT64_MAX - 1 : raw.i64;
 }
 
+/* Ways to bring the magnitudes of numbers together. NaN comes through each. */
+typedef enum {
+    PGL_SUM,
+    PGL_LENGTH, /* The root of the sum of squares, for any range, but slowly. */
+    PGL_LARGEST,
+    PGL_SMALLEST,
+    PGL_SQUARES /* The quick way to the length, if pgl_are_safe_squares. */
+} pgl_reduction;
+
+PGL_ELEMENT_FUNCTION double pgl_reduction_start(pgl_reduction reduction) {
+    return reduction == PGL_SMALLEST ? INFINITY : 0;
+}
+
+PGL_ELEMENT_FUNCTION double pgl_reduced(pgl_reduction reduction, double total, pgl_number value) {
+    if (reduction == PGL_SQUARES) {
+        return total + ((value.re * value.re) + (value.im * value.im));
+    }
+    double size = value.im == 0 ? fabs(value.re) : hypot(value.re, value.im);
+    if (reduction == PGL_SUM || isnan(total) || isnan(size)) {
+        return total + size;
+    }
+    if (reduction == PGL_LENGTH) {
+        return size == 0 ? total : hypot(total, size);
+    }
+    return (size > total) == (reduction == PGL_LARGEST) ? size : total;
+}
+
+PGL_ELEMENT_FUNCTION bool pgl_are_safe_squares(double sum) {
+    return sum > 0x1p-900 && sum < INFINITY;
+}
+
+/* Whether a singular value counts towards the rank. Zero never does. */
+PGL_ELEMENT_FUNCTION bool pgl_counts(double value, double bar) {
+    return value > 0 && value > bar;
+}
+
 /* A number in [-1, 1) that looks random but depends only on its place, so results repeat. */
 PGL_ELEMENT_FUNCTION double pgl_noise(uint32_t seed, int32_t row, int32_t col) {
     uint64_t bits = (((uint64_t)col << 32) | (uint32_t)row) + ((seed + 1ULL) * 0x9e3779b97f4a7c15U);

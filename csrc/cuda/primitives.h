@@ -28,6 +28,9 @@ pgl_status pgl_cuda_max_abs(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
 pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction);
+pgl_status pgl_cuda_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
 enum {
     PGL_CUDA_NARROW_WIDTH = 64

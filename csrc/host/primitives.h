@@ -16,6 +16,9 @@ pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_host_column_norms(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
 pgl_status pgl_host_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+pgl_status pgl_host_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction);
+pgl_status pgl_host_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);

@@ -55,8 +55,9 @@ int pgl_parse_operand(PyObject *source, pgl_role role, pgl_operand *operand);
    longest split row, the layers) into an operand that has its format and shape. */
 int pgl_parse_structure(PyObject *source, pgl_operand *operand);
 
-/* ---- products.c and sparse.c ---- */
+/* ---- derived.c, products.c and sparse.c ---- */
 
+extern PyMethodDef pgl_derived_methods[];
 extern PyMethodDef pgl_product_methods[];
 extern PyMethodDef pgl_sparse_methods[];
 

@@ -15,11 +15,11 @@ static PyObject *svd(PyObject *module, PyObject *arguments) {
     PyObject *targets[PGL_SVD_RESULTS] = {NULL};
     int vectors = 0;
     int full_matrices = 0;
-    int check_finite = 0;
+    int bad_input = 0;
     pgl_array x;
     pgl_array out[PGL_SVD_RESULTS];
-    if (!PyArg_ParseTuple(arguments, "O!Oppp|(OOO)", &PyTuple_Type, &context, &source, &vectors,
-                          &full_matrices, &check_finite, &targets[0], &targets[1], &targets[2]) ||
+    if (!PyArg_ParseTuple(arguments, "O!Oppi|(OOO)", &PyTuple_Type, &context, &source, &vectors,
+                          &full_matrices, &bad_input, &targets[0], &targets[1], &targets[2]) ||
         pgl_parse_array(source, "x", &x) < 0) {
         return NULL;
     }
@@ -28,7 +28,8 @@ static PyObject *svd(PyObject *module, PyObject *arguments) {
             return NULL;
         }
     }
-    pgl_svd_request request = {&x, vectors, full_matrices, check_finite, targets[0] ? out : NULL};
+    pgl_svd_request request = {&x, vectors, full_matrices, (pgl_bad_input)bad_input,
+                               targets[0] ? out : NULL};
     return pgl_run(context, run_svd, &request);
 }
 
@@ -64,6 +65,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                            : PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, pgl_sparse_methods) < 0 ||
                    PyModule_AddFunctions(module, pgl_product_methods) < 0 ||
+                   PyModule_AddFunctions(module, pgl_derived_methods) < 0 ||
                    PyModule_AddFunctions(module, pgl_device_methods) < 0)) {
         Py_CLEAR(module);
     }

@@ -113,24 +113,43 @@ static pgl_text matrix_name(const pgl_array *x, int64_t index) {
     return name;
 }
 
-static pgl_status report(pgl_call *call, const pgl_array *x, pgl_svd_fault fault) {
+static pgl_status report(pgl_call *call, const pgl_array *x, pgl_svd_fault fault, bool advise) {
     pgl_text name = matrix_name(x, fault.index);
     if (fault.kind == PGL_FAULT_NOT_FINITE) {
         return PGL_FAIL(call, PGL_NOT_FINITE,
-                        "%s is not finite: it holds NaN or infinity; remove them, or pass "
-                        "check_finite=False to get NaN for that matrix",
-                        name.text);
+                        "%s is not finite: it holds NaN or infinity; remove them%s", name.text,
+                        advise ? ", or pass check_finite=False to get NaN for that matrix" : "");
     }
     if (fault.kind == PGL_FAULT_OVERFLOW) {
         return PGL_FAIL(call, PGL_OVERFLOW,
-                        "the largest singular value of %s is too large for %s; scale x down, or "
-                        "pass check_finite=False to get inf",
-                        name.text, pgl_dtype_name(pgl_real_type(pgl_working_type(x->dtype))));
+                        "the largest singular value of %s is too large for %s; scale x down%s",
+                        name.text, pgl_dtype_name(pgl_real_type(pgl_working_type(x->dtype))),
+                        advise ? ", or pass check_finite=False to get inf" : "");
     }
-    return PGL_FAIL(call, PGL_NO_CONVERGENCE,
-                    "the SVD of %s did not converge; pass check_finite=False to get NaN for that "
-                    "matrix",
-                    name.text);
+    return PGL_FAIL(call, PGL_NO_CONVERGENCE, "the SVD of %s did not converge%s", name.text,
+                    advise ? "; pass check_finite=False to get NaN for that matrix" : "");
+}
+
+static bool is_wide(const pgl_array *x) {
+    return x->shape[x->ndim - 2] < x->shape[x->ndim - 1];
+}
+
+pgl_small_svd pgl_as_tall(const pgl_array *x, pgl_matrix u, pgl_matrix s, pgl_matrix vh) {
+    /* From a^T = vh^T s conj(u)^H. */
+    return is_wide(x) ? (pgl_small_svd){.u = pgl_transpose(vh),
+                                        .s = s,
+                                        .v = pgl_conjugate(u),
+                                        .lead = PGL_LEAD_U}
+                      : (pgl_small_svd){.u = u, .s = s, .v = pgl_adjoint(vh), .lead = PGL_LEAD_V};
+}
+
+pgl_status pgl_decompose(pgl_call *call, const pgl_array *x, pgl_small_svd svd,
+                         pgl_bad_input bad_input) {
+    PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), &svd.a));
+    svd.a = is_wide(x) ? pgl_transpose(svd.a) : svd.a;
+    pgl_svd_fault fault = {.index = -1};
+    PGL_TRY(pgl_svd_stack(call, svd, bad_input == PGL_GIVE_NAN ? NULL : &fault));
+    return fault.index < 0 ? PGL_OK : report(call, x, fault, bad_input == PGL_RAISE_AND_ADVISE);
 }
 
 static pgl_status decompose(pgl_call *call, const pgl_svd_request *request, pgl_matrix u,
@@ -139,34 +158,23 @@ static pgl_status decompose(pgl_call *call, const pgl_svd_request *request, pgl_
         PGL_TRY(pgl_set_identity(call, u));
         return pgl_set_identity(call, vh);
     }
-    pgl_matrix a;
-    PGL_TRY(pgl_read_as_stack(call, request->x, 2, pgl_working_type(request->x->dtype), &a));
-    pgl_small_svd svd = {.a = a, .u = u, .s = s, .v = pgl_adjoint(vh), .lead = PGL_LEAD_V};
-    if (a.rows < a.cols) {
-        /* From a^T = vh^T s conj(u)^H. */
-        svd.a = pgl_transpose(a);
-        svd.u = pgl_transpose(vh);
-        svd.v = pgl_conjugate(u);
-        svd.lead = PGL_LEAD_U;
-    }
-    if (!request->vectors) {
-        svd.lead = PGL_LEAD_NONE;
-    }
-    pgl_svd_fault fault = {.index = -1};
-    PGL_TRY(pgl_svd_stack(call, svd, request->check_finite ? &fault : NULL));
-    return fault.index < 0 ? PGL_OK : report(call, request->x, fault);
+    pgl_small_svd svd = pgl_as_tall(request->x, u, s, vh);
+    svd.lead = request->vectors ? svd.lead : PGL_LEAD_NONE;
+    return pgl_decompose(call, request->x, svd, request->bad_input);
 }
 
-static pgl_status check_input(pgl_call *call, const pgl_array *x) {
+pgl_status pgl_check_matrices(pgl_call *call, const pgl_array *x) {
     if (x->ndim < 2) {
         return PGL_FAIL(call, PGL_BAD_VALUE,
                         "x has shape %s, but it needs at least two dimensions, (..., M, N)",
                         pgl_tuple_text(x->shape, x->ndim).text);
     }
-    int64_t rows = x->shape[x->ndim - 2];
-    int64_t cols = x->shape[x->ndim - 1];
-    PGL_TRY(pgl_check_side(call, x->name, pgl_max(rows, cols)));
-    int64_t short_side = pgl_min(rows, cols);
+    return pgl_check_side(call, x->name, pgl_max(x->shape[x->ndim - 2], x->shape[x->ndim - 1]));
+}
+
+pgl_status pgl_check_svd_input(pgl_call *call, const pgl_array *x) {
+    PGL_TRY(pgl_check_matrices(call, x));
+    int64_t short_side = pgl_min(x->shape[x->ndim - 2], x->shape[x->ndim - 1]);
     if (pgl_array_size(x) > 0 && short_side * short_side > call->settings.index_limit) {
         return PGL_FAIL(call, PGL_OVERFLOW,
                         "x has a short side of %" PRId64 ", whose square passes the %" PRId64
@@ -177,7 +185,7 @@ static pgl_status check_input(pgl_call *call, const pgl_array *x) {
 }
 
 pgl_status pgl_svd(pgl_call *call, const pgl_svd_request *request) {
-    PGL_TRY(check_input(call, request->x));
+    PGL_TRY(pgl_check_svd_input(call, request->x));
     svd_result results[PGL_SVD_RESULTS];
     for (int slot = 0; slot < PGL_SVD_RESULTS; slot++) {
         results[slot].stack = (pgl_matrix){0};

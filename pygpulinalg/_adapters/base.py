@@ -73,6 +73,9 @@ class Adapter(ABC):
     def scratch(self, nbytes: int) -> tuple[Any, int]:
         return self.empty((nbytes,), "uint8")
 
+    def has_int64(self) -> bool:
+        return True
+
     def finish(self, results: Results) -> Results:
         """Make what ``empty`` gave fit to be returned."""
         return results

@@ -86,6 +86,9 @@ class JaxAdapter(Adapter):
         array, address = self.empty((-(-nbytes // unit), unit), "uint8")
         return _Scratch(array, self.device), address
 
+    def has_int64(self) -> bool:
+        return bool(jax.dtypes.canonicalize_dtype("int64") == "int64")
+
     def finish(self, results: Results) -> Results:
         if self.device == HOST:
             with jax.ensure_compile_time_eval():

@@ -167,3 +167,11 @@ def test_lapack_matrix_types(fw, dtype):
 def test_clusters_that_defeat_a_simple_repair(fw, values):
     """A cut that looks only at the singular values misses the gate on these."""
     check_svd(fw, with_values(500, 400, values))
+
+
+def test_tensorflow_58523_the_pseudo_inverse_of_nan_is_never_zero(fw):
+    """https://github.com/tensorflow/tensorflow/issues/58523"""
+    host = gaussian((3, 4, 4))
+    host[2] = np.nan
+    with pytest.raises(np.linalg.LinAlgError, match=r"x\[2\] is not finite"):
+        pgl.pinv(fw.array(host))

@@ -140,6 +140,9 @@ pgl_status launch_job(pgl_call *call, const Job &job) {
 using namespace pgl;
 
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
+    if (svd->polar) {
+        return svd->a.rows == svd->a.cols && svd->a.rows <= jacobi::most_thread_rows;
+    }
     const int width = svd->u.data ? svd->u.cols : svd->a.cols;
     const int64_t most_bytes = int64_t{warp_size} * jacobi::most_packs * jacobi::pack_bytes;
     return width <= jacobi::most_columns &&
@@ -148,7 +151,7 @@ bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
 }
 
 pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *fault) {
-    jacobi::Job job{*svd, nullptr};
+    jacobi::Job job{*svd, nullptr, svd->polar ? *svd->polar : pgl_polar_form{}};
     if (fault) {
         PGL_TRY(pgl_mailbox(call, reinterpret_cast<void **>(&job.first_fault)));
         *job.first_fault = UINT64_MAX;

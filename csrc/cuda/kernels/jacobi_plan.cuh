@@ -54,6 +54,7 @@ struct Layout {
 struct Job {
     pgl_small_svd svd;
     unsigned long long *first_fault;
+    pgl_polar_form polar; // A copy that the device can read.
 };
 
 pgl_status launch_threads(pgl_call *call, const Job &job);

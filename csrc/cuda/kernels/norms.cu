@@ -1,0 +1,70 @@
+// The steps of norms, ranks and pseudo-inverses that follow the rules of core/element.h.
+#include "cuda/kernels/csr.cuh"
+
+namespace pgl {
+namespace {
+
+// A thread takes every so many rows of a column, so that its neighbours read neighbouring memory.
+template <typename T>
+__global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction reduction,
+                                   bool row_major, int64_t tasks) {
+    for (int64_t task = thread_index(); task < tasks; task += thread_count()) {
+        int64_t item = task;
+        const int inner = take_remainder(item, row_major ? to.cols : to.rows);
+        const int outer = take_remainder(item, row_major ? to.rows : to.cols);
+        const int first = row_major ? outer : inner;
+        const int col = row_major ? inner : outer;
+        auto reduce = [&](pgl_reduction how) {
+            double total = pgl_reduction_start(how);
+#pragma unroll 4
+            for (int64_t row = first; row < a.rows; row += to.rows) {
+                const T value = *a.address(item, row, col);
+                total = pgl_reduced(how, total, {real(value), imag(value)});
+            }
+            return total;
+        };
+        const double squares = reduction == PGL_LENGTH ? reduce(PGL_SQUARES) : 0;
+        to.set(item, first, col, pgl_are_safe_squares(squares) ? sqrt(squares) : reduce(reduction));
+    }
+}
+
+template <typename R>
+__global__ void cut_values_kernel(Matrix<R> s, pgl_cutoff cutoff) {
+    for (int64_t item = thread_index(); item < s.count; item += thread_count()) {
+        const double bar = (cutoff.rtols ? cutoff.rtols[item] : cutoff.rtol) * s.get(item, 0, 0);
+        int rank = 0;
+        for (int col = 0; col < s.cols; col++) {
+            const double value = s.get(item, 0, col);
+            rank += pgl_counts(value, bar) ? 1 : 0;
+            if (cutoff.inverses) {
+                cutoff.inverses[(item * s.cols) + col] = pgl_counts(value, bar) ? 1 / value : 0;
+            }
+        }
+        if (cutoff.ranks.data) {
+            store_index(cutoff.ranks, item, rank);
+        }
+    }
+}
+
+} // namespace
+} // namespace pgl
+
+using namespace pgl;
+
+pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction) {
+    const int64_t tasks = pgl_elements(to);
+    return with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, reduce_rows_kernel<T>, strided_grid(call, tasks), Matrix<double>(to),
+                      Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR, tasks);
+    });
+}
+
+pgl_status pgl_cuda_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff) {
+    return with_type(s.dtype, [&](auto zero) {
+        using R = Real<decltype(zero)>;
+        return launch(call, cut_values_kernel<R>, strided_grid(call, s.count), Matrix<R>(s),
+                      *cutoff);
+    });
+}

@@ -1,0 +1,55 @@
+/* The steps of norms, ranks and pseudo-inverses that follow the rules of core/element.h. */
+#include "host/access.h"
+#include "host/primitives.h"
+
+PGL_SPECIALISED double reduce_run(pgl_dtype dtype, const pgl_matrix *run, int64_t item, int64_t col,
+                                  pgl_reduction reduction) {
+    double total = pgl_reduction_start(reduction);
+    for (int64_t row = 0; row < run->rows; row++) {
+        total = pgl_reduced(reduction, total, pgl_get(dtype, run, item, row, col));
+    }
+    return total;
+}
+
+PGL_SPECIALISED void reduce_rows(pgl_dtype dtype, pgl_matrix to, pgl_matrix a,
+                                 pgl_reduction reduction) {
+    for (int64_t item = 0; item < a.count; item++) {
+        for (int64_t row = 0; row < to.rows; row++) {
+            int64_t first = row * PGL_REDUCED_ROWS;
+            pgl_matrix run = pgl_rows(a, first, pgl_min(PGL_REDUCED_ROWS, a.rows - first));
+            for (int64_t col = 0; col < a.cols; col++) {
+                double squares =
+                    reduction == PGL_LENGTH ? reduce_run(dtype, &run, item, col, PGL_SQUARES) : 0;
+                double total = pgl_are_safe_squares(squares)
+                                   ? sqrt(squares)
+                                   : reduce_run(dtype, &run, item, col, reduction);
+                pgl_set(PGL_F64, &to, item, row, col, (pgl_number){total, 0});
+            }
+        }
+    }
+}
+
+pgl_status pgl_host_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction) {
+    PGL_FOR_TYPE(a.dtype, reduce_rows, to, a, reduction);
+    return PGL_OK;
+}
+
+pgl_status pgl_host_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff) {
+    for (int64_t item = 0; item < s.count; item++) {
+        double largest = pgl_get(s.dtype, &s, item, 0, 0).re;
+        double bar = (cutoff->rtols ? cutoff->rtols[item] : cutoff->rtol) * largest;
+        int64_t rank = 0;
+        for (int64_t col = 0; col < s.cols; col++) {
+            double value = pgl_get(s.dtype, &s, item, 0, col).re;
+            rank += pgl_counts(value, bar);
+            if (cutoff->inverses) {
+                cutoff->inverses[(item * s.cols) + col] = pgl_counts(value, bar) ? 1 / value : 0;
+            }
+        }
+        if (cutoff->ranks.data) {
+            pgl_store_index(cutoff->ranks.type, cutoff->ranks.data, item, rank);
+        }
+    }
+    return PGL_OK;
+}

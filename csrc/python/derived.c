@@ -1,0 +1,122 @@
+/* What is built from an SVD: arguments in, a call to the algorithm, results out. */
+#include "python/binding.h"
+
+#include "svd/derived.h"
+
+/* The arguments of any of these. Each reads the numbers that it has. */
+typedef struct {
+    pgl_array x, rtol_array;
+    pgl_tolerance rtol;
+    int numbers[3];
+} request;
+
+/* Parses (context, x, numbers...), and runs. */
+static PyObject *run(PyObject *arguments, pgl_operation operation) {
+    PyObject *context = NULL;
+    PyObject *x = NULL;
+    request job;
+    int *n = job.numbers;
+    if (!PyArg_ParseTuple(arguments, "O!Oiii", &PyTuple_Type, &context, &x, n, n + 1, n + 2) ||
+        pgl_parse_array(x, "x", &job.x) < 0) {
+        return NULL;
+    }
+    return pgl_run(context, operation, &job);
+}
+
+/* The same for (context, x, rtol, an optional number). rtol is a float or an array. */
+static PyObject *run_with_rtol(PyObject *arguments, pgl_operation operation) {
+    PyObject *context = NULL;
+    PyObject *x = NULL;
+    PyObject *rtol = NULL;
+    request job;
+    if (!PyArg_ParseTuple(arguments, "O!OO|i", &PyTuple_Type, &context, &x, &rtol, job.numbers) ||
+        pgl_parse_array(x, "x", &job.x) < 0) {
+        return NULL;
+    }
+    job.rtol = PyFloat_Check(rtol) ? (pgl_tolerance){.number = PyFloat_AsDouble(rtol)}
+                                   : (pgl_tolerance){.array = &job.rtol_array};
+    if (job.rtol.array && pgl_parse_array(rtol, "rtol", &job.rtol_array) < 0) {
+        return NULL;
+    }
+    return pgl_run(context, operation, &job);
+}
+
+static pgl_status do_pinv(pgl_call *call, const void *arguments) {
+    const request *job = arguments;
+    return pgl_pinv(call, &job->x, job->rtol);
+}
+
+static PyObject *pinv(PyObject *module, PyObject *arguments) {
+    return run_with_rtol(arguments, do_pinv);
+}
+
+static pgl_status do_matrix_rank(pgl_call *call, const void *arguments) {
+    const request *job = arguments;
+    return pgl_matrix_rank(call, &job->x, job->rtol, job->numbers[0] ? PGL_I64 : PGL_I32);
+}
+
+static PyObject *matrix_rank(PyObject *module, PyObject *arguments) {
+    return run_with_rtol(arguments, do_matrix_rank);
+}
+
+static pgl_status do_matrix_norm(pgl_call *call, const void *arguments) {
+    const request *job = arguments;
+    return pgl_matrix_norm(call, &job->x, (pgl_norm_terms)job->numbers[0],
+                           (pgl_reduction)job->numbers[1], job->numbers[2]);
+}
+
+static PyObject *matrix_norm(PyObject *module, PyObject *arguments) {
+    return run(arguments, do_matrix_norm);
+}
+
+static pgl_status do_polar(pgl_call *call, const void *arguments) {
+    const request *job = arguments;
+    pgl_polar_form form = {.left = job->numbers[0], .proper = job->numbers[1]};
+    return pgl_polar(call, &job->x, form, job->numbers[2]);
+}
+
+static PyObject *polar(PyObject *module, PyObject *arguments) {
+    return run(arguments, do_polar);
+}
+
+typedef struct {
+    pgl_array factors[3];
+    pgl_truncation rules;
+    double *discarded;
+} truncate_request;
+
+static pgl_status do_truncate(pgl_call *call, const void *arguments) {
+    const truncate_request *job = arguments;
+    return pgl_truncate(call, job->factors, job->rules, job->discarded);
+}
+
+static PyObject *truncate_svd(PyObject *module, PyObject *arguments) {
+    static const char *const names[] = {"U", "S", "Vh"};
+    PyObject *context = NULL;
+    PyObject *sources[3] = {NULL};
+    long long max_rank = 0;
+    double discarded = 0;
+    truncate_request job = {.discarded = &discarded};
+    if (!PyArg_ParseTuple(arguments, "O!(OOO)Lddd", &PyTuple_Type, &context, sources, sources + 1,
+                          sources + 2, &max_rank, &job.rules.atol, &job.rules.rtol,
+                          &job.rules.max_discarded)) {
+        return NULL;
+    }
+    job.rules.max_rank = max_rank;
+    for (int slot = 0; slot < 3; slot++) {
+        if (pgl_parse_array(sources[slot], names[slot], &job.factors[slot]) < 0) {
+            return NULL;
+        }
+    }
+    PyObject *results = pgl_run(context, do_truncate, &job);
+    return results ? Py_BuildValue("Nd", results, discarded) : NULL;
+}
+
+PyMethodDef pgl_derived_methods[] = {
+    {"pinv", pinv, METH_VARARGS, "(the pseudo-inverse, None, None)."},
+    {"matrix_rank", matrix_rank, METH_VARARGS, "(the ranks, None, None)."},
+    {"matrix_norm", matrix_norm, METH_VARARGS, "(the norms, None, None)."},
+    {"polar", polar, METH_VARARGS, "(U, P, None)."},
+    {"truncate", truncate_svd, METH_VARARGS, "((U, S, Vh), the share that is dropped)."},
+    {NULL, NULL, 0, NULL},
+};

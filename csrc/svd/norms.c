@@ -1,0 +1,53 @@
+/* Matrix norms: a number for each column, row or singular value, and then one for all of those. */
+#include "svd/derived.h"
+#include "svd/factors.h"
+
+/* Replaces `a` with a stack of single rows in double precision. It takes a tree of short runs, so
+   the rounding errors hardly grow with the number of rows. */
+static pgl_status reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction) {
+    do {
+        pgl_matrix from = *a;
+        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, pgl_ceil_div(from.rows, PGL_REDUCED_ROWS),
+                               from.cols, pgl_order_of(from), a));
+        PGL_TRY(call->backend->reduce_rows(call, *a, from, reduction));
+    } while (a->rows > 1);
+    return PGL_OK;
+}
+
+static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
+                             pgl_reduction reduction, pgl_matrix *row) {
+    if (terms == PGL_OF_SINGULAR_VALUES) {
+        pgl_usv usv;
+        PGL_TRY(pgl_factorise(call, x, PGL_RAISE, (pgl_matrix){0}, &usv));
+        *row = usv.s;
+        return PGL_OK;
+    }
+    PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), row));
+    bool by_rows = terms == PGL_OF_ENTRIES ? row->cols > row->rows : terms == PGL_OF_ROW_SUMS;
+    *row = by_rows ? pgl_transpose(*row) : *row;
+    return reduce_columns(call, row, terms == PGL_OF_ENTRIES ? reduction : PGL_SUM);
+}
+
+pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
+                           pgl_reduction reduction, bool keepdims) {
+    PGL_TRY((terms == PGL_OF_SINGULAR_VALUES ? pgl_check_svd_input : pgl_check_matrices)(call, x));
+    bool no_rows = x->shape[x->ndim - 2] == 0 && terms != PGL_OF_COLUMN_SUMS;
+    bool no_cols = x->shape[x->ndim - 1] == 0 && terms != PGL_OF_ROW_SUMS;
+    if (reduction == PGL_SMALLEST && (no_rows || no_cols)) {
+        return PGL_FAIL(call, PGL_BAD_VALUE,
+                        "x has shape %s, so a negative ord has nothing to take the smallest of",
+                        pgl_tuple_text(x->shape, x->ndim).text);
+    }
+    pgl_array result = {.name = "the norm", .dtype = pgl_real_type(pgl_working_type(x->dtype))};
+    PGL_TRY(pgl_new_stack_result(call, 0, x, keepdims ? 2 : 0, (const int64_t[]){1, 1}, &result));
+    pgl_matrix norms =
+        pgl_packed(result.data, result.dtype, pgl_array_size(&result), 1, 1, PGL_ROW_MAJOR);
+    if (pgl_array_size(x) == 0) {
+        return call->backend->fill(call, norms, 0);
+    }
+    pgl_matrix found;
+    PGL_TRY(find_terms(call, x, terms, reduction, &found));
+    found = pgl_transpose(found);
+    PGL_TRY(reduce_columns(call, &found, reduction));
+    return pgl_copy(call, norms, found);
+}
