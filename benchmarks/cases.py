@@ -11,7 +11,7 @@ import torch
 from tests.support import sparse
 
 from . import derived, products, svd
-from .inputs import DTYPES, dense, grid, laplacian, multigrid, read, rmat, uniform
+from .inputs import DTYPES, dense, grid, laplacian, multigrid, one_long_row, read, rmat, uniform
 from .timing import Contender
 
 SMALL_SVD = "Tall, small and stacked SVD"
@@ -19,7 +19,7 @@ LARGE_SVD = "Large SVD"
 DERIVED = "Built on the SVD"
 SPARSE_ARRAYS = "Sparse arrays"
 FOREIGN_MATRICES = "Sparse matrices of the frameworks"
-SPARSE_PRODUCT = "Sparse product A @ Aᵀ"
+SPARSE_PRODUCT = "Sparse product"
 TABLES = (SMALL_SVD, LARGE_SVD, DERIVED, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
 
 
@@ -50,6 +50,7 @@ _SPARSE: dict[str, Callable[[], torch.Tensor]] = {
     "rmat(18, 128) f32": partial(rmat, 18, 128, torch.float),
     "uniform(5000, 50000, 2500) f32": partial(uniform, 5000, 50_000, 2500, torch.float),
     "laplacian(110)": partial(grid, laplacian, 110),
+    "uniform(4·10⁶, 4·10⁶, 3)": partial(uniform, 4_000_000, 4_000_000, 3),
     "uniform(10⁶, 10⁶, 5)": partial(uniform, 10**6, 10**6, 5),
     "uniform(10⁵, 10⁵, 40)": partial(uniform, 10**5, 10**5, 40),
 }
@@ -116,6 +117,15 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
     return [
         *(Case(SPARSE_PRODUCT, name, makers[name], products.with_transpose) for name in squared),
         Case(SPARSE_PRODUCT, "R @ A @ P, stencil(100)", partial(multigrid, 100), products.galerkin),
+        Case(
+            SPARSE_PRODUCT,
+            "Aᵀ @ A, uniform(2·10⁶, 50, 4)",
+            partial(uniform, 2_000_000, 50, 4),
+            products.transpose_first,
+        ),
+        Case(
+            SPARSE_PRODUCT, "one long row", partial(one_long_row, 10**6, 100_000), products.of_pair
+        ),
         *(
             Case(
                 table,

@@ -1,7 +1,7 @@
 """The contenders for what is built on the SVD, and their judges."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -43,13 +43,13 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def _error(name: str, x: torch.Tensor, result: Any) -> float:
+def _error(name: str, x: torch.Tensor, exact: Callable[[], torch.Tensor], result: Any) -> float:
     """As a share of the gate, on the first matrices of a stack. None of the inputs is wide."""
     found = result if torch.is_tensor(result) else torch.from_dlpack(result)
     if found.shape[: x.ndim - 2] != x.shape[:-2]:
         return float("inf")
     x, found = (x[:SAMPLE], found[:SAMPLE]) if x.ndim == 3 else (x, found)
-    values = reference_values(x)
+    values = exact()
     if name == "matrix_rank":
         bar = values[..., :1] * max(x.shape[-2:]) * torch.finfo(x.dtype).eps
         return float((found - (values > bar).sum(-1)).abs().max()) * 2
@@ -64,9 +64,11 @@ def _error(name: str, x: torch.Tensor, result: Any) -> float:
 
 
 def contenders(name: str, x: torch.Tensor) -> list[Contender]:
+    exact = cache(partial(reference_values, x[:SAMPLE] if x.ndim == 3 else x))
+
     def entry(label: str, linalg: Any, operand: Any, pool: str) -> Contender:
         prepare = partial(partial, FUNCTIONS[name], linalg, operand)
-        return Contender(label, prepare, partial(_error, name, x), pool)
+        return Contender(label, prepare, partial(_error, name, x, exact), pool)
 
     found = [entry(OURS[1], pgl, x, "torch"), entry("PyTorch", torch.linalg, x, "torch")]
     if x.is_cuda and find_spec("cupy"):

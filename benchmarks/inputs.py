@@ -53,6 +53,15 @@ def uniform(m: int, n: int, per_row: int, dtype: torch.dtype = torch.double) -> 
     return _from_edges(rows, cols, (m, n), dtype)
 
 
+def one_long_row(n: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """uniform(n, n, 4) with a long first row, and uniform(n, n, 5)."""
+    lengths = torch.full((n,), 4, device=DEVICE)
+    lengths[0] = length
+    rows = torch.repeat_interleave(lengths)
+    cols = torch.randint(n, rows.shape, device=DEVICE, generator=generator())
+    return _from_edges(rows, cols, (n, n), torch.double), uniform(n, n, 5)
+
+
 def rmat(scale: int, per_row: int, dtype: torch.dtype = torch.double) -> torch.Tensor:
     """Each edge picks a quadrant at every level, with the odds 0.57, 0.19, 0.19 and 0.05."""
     random = generator()

@@ -147,6 +147,14 @@ def with_transpose(a: torch.Tensor) -> list[Contender]:
     return _chain(a, _transposed(a))
 
 
+def transpose_first(a: torch.Tensor) -> list[Contender]:
+    return _chain(_transposed(a), a)
+
+
+def of_pair(pair: tuple[torch.Tensor, torch.Tensor]) -> list[Contender]:
+    return _chain(*pair)
+
+
 def galerkin(a_and_p: tuple[torch.Tensor, torch.Tensor]) -> list[Contender]:
     a, p = a_and_p
     return _chain(_transposed(p), a, p)

@@ -95,7 +95,9 @@ def svd_truncated(
     call = Call(x, "x")
     adapter = call.adapter
     source = adapter.export(x, "x")
-    shape = tuple(source["shape"] if isinstance(source, dict) else getattr(source, "shape", ()))
+    shape = tuple(
+        source.get("shape", ()) if isinstance(source, dict) else getattr(source, "shape", ())
+    )
     if len(shape) != 2:
         raise ValueError(f"x has shape {shape}, but it must be one matrix, as ranks may differ")
     whole = adapter.finish(_core.svd(call.context(), source, True, False, RAISE))

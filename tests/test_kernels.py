@@ -79,6 +79,7 @@ def test_polar_rank_and_norms(fw, dtype):
         check_polar(
             fw, mixed_stack(n, n, dtype), proper=not np.issubdtype(dtype, np.complexfloating)
         )
+    check_polar(fw, mixed_stack(7, 5, dtype))
     host = gaussian((2, 70, 3), dtype)
     x = fw.array(host)
     np.testing.assert_array_equal(fw.host(pgl.matrix_rank(x)), [3, 3])

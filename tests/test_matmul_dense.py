@@ -159,3 +159,26 @@ def test_a_scattered_transpose_goes_in_layers(gpu_fw, dtype, monkeypatch):
         assert_dense_product(gpu_fw.host(a.T @ gpu_fw.array(operand)), host.T, operand)
     assert_dense_product(gpu_fw.host(gpu_fw.array(x[:, 1]) @ a), host.T, x[:, 1])
     assert a._structure.plan(True).vector_plan
+
+
+def test_unusual_operands_once_there_is_a_plan(gpu_fw):
+    """The usual ones then take a short cut, which must leave all others alone."""
+    host = random_sparse(40, 30, 0.3, np.complex64)
+    a, x = ours(gpu_fw, host), gaussian((30, 6), np.complex64)
+    placed = gpu_fw.array(x)
+    views = [
+        lambda x: x,
+        lambda x: x[:, 1],
+        lambda x: x.conj(),
+        lambda x: x.imag,
+        lambda x: x[:, :0],
+    ]
+    for view in [*views, lambda x: x.reshape(-1)[1:121].reshape(30, 4)]:
+        assert_dense_product(gpu_fw.host(a @ view(placed)), host, view(x))
+    assert gpu_fw.host(a @ gpu_fw.array(np.ones(30))).dtype == np.complex128
+    with pytest.raises(ValueError, match="inner sizes"):
+        a @ placed[:29]
+    with pytest.raises(ValueError, match="a vector or a matrix"):
+        a @ placed[..., None]
+    a.data = gpu_fw.array(np.repeat(2 * host.data, 2))[::2]
+    assert_dense_product(gpu_fw.host(a @ placed), 2 * host, x)

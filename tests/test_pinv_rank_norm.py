@@ -134,6 +134,14 @@ def test_integers_give_double_precision(fw):
     np.testing.assert_array_equal(fw.host(pgl.matrix_norm(x, ord=1)), np.array(4.0), strict=True)
 
 
+def test_norms_of_entries_replay_in_a_graph(gpu_fw):
+    x = gpu_fw.array(np.zeros((300, 3)))
+    result, replay = gpu_fw.capture(lambda: pgl.matrix_norm(x, ord=1))
+    x[...] = gpu_fw.array(np.ones((300, 3)))
+    replay()
+    assert float(result) == 300
+
+
 def test_bad_arguments(fw):
     x = fw.array(np.ones((2, 3, 3)))
     with pytest.raises(ValueError, match=r"rtol has shape \(3,\).*stack, \(2,\)"):

@@ -15,7 +15,7 @@ from pygpulinalg._adapters import adapter_type
 
 from .support.dense import gaussian, with_values
 from .support.gate import assert_valid
-from .support.sparse import assert_sparse_product, random_sparse
+from .support.sparse import assert_pruned, assert_sparse_product, random_sparse
 
 
 def run_python(*arguments):
@@ -68,7 +68,14 @@ def product_case(fw):
     return lambda: pgl.matmul(a, b), lambda c: assert_sparse_product(fw.scipy(c), host, host.T)
 
 
-@pytest.mark.parametrize("case", [svd_case, product_case])
+def pruned_case(fw):
+    host = random_sparse(900, 900, 0.03)
+    a = fw.sparse(host)
+    full = fw.scipy(pgl.matmul(a, a))
+    return lambda: pgl.matmul(a, a, top_k=5), lambda c: assert_pruned(fw.scipy(c), full, 5, None)
+
+
+@pytest.mark.parametrize("case", [svd_case, product_case, pruned_case])
 def test_any_one_allocation_may_fail(fw, case, monkeypatch):
     call, check = case(fw)
     adapter = adapter_type(fw.array(np.ones(1)))

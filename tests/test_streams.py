@@ -97,6 +97,10 @@ def test_calls_that_cannot_be_captured_leave_the_capture_intact(gpu_fw):
             lambda: pgl.matmul(sparse, small),
             lambda: unplanned @ small,
             lambda: unplanned + unplanned,
+            lambda: unplanned @ unplanned,
+            lambda: pgl.gram(small),
+            lambda: pgl.pinv(small),
+            lambda: pgl.polar(large, check_finite=False),
         ):
             with pytest.raises(RuntimeError, match="cannot be captured"):
                 call()

@@ -19,12 +19,21 @@ def test_gradients_are_refused_not_dropped(torch_fw):
     torch = torch_fw.xp
     x = torch_fw.array(gaussian((3, 3))).requires_grad_()
     sparse = torch_fw.sparse(random_sparse(3, 3, 1))
+    planned = pgl.csr_array(sparse)
+    planned @ x.detach()
     calls = [
         lambda: pgl.svd(x),
         lambda: pgl.svdvals(x),
         lambda: pgl.matmul(sparse, x),
         lambda: pgl.csr_array(x),
         lambda: pgl.csr_array(sparse) @ x,
+        lambda: planned @ x,
+        lambda: pgl.addmm(x, sparse, sparse),
+        lambda: pgl.gram(x),
+        lambda: pgl.polar(x),
+        lambda: pgl.svd_truncated(x),
+        lambda: pgl.matrix_norm(x),
+        lambda: pgl.pinv(x.detach(), rtol=x.sum()),
         lambda: pgl.csr_array(sparse) * x.sum(),
         lambda: pgl.matmul(sparse.detach().requires_grad_(), x.detach()),
         lambda: pgl.svd(x.detach().clone(), out=(x, x.detach()[0].clone(), x.detach().clone())),

@@ -7,7 +7,7 @@
 #include "sparse/products.h"
 
 enum {
-    PART_ENTRIES = 256,
+    PART_ENTRIES = 1024,
     SHORTEST_TO_CUT = 8192,
     BLOCKS_TO_FILL = 128
 };

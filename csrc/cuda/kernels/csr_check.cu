@@ -15,16 +15,29 @@ struct Tally {
         if (bad_index != INT64_MAX) {
             atomicMax(&findings->bad_index, static_cast<unsigned long long>(INT64_MAX - bad_index));
         }
-        falls = sum_over(warp_size, falls);
-        largest_row = max_over(warp_size, largest_row);
-        largest_col = max_over(warp_size, largest_col);
-        if (lane_index() == 0 && falls != 0) {
+        // Atomics on one address take turns, so each block makes only one set of them.
+        __shared__ long long of_warps[3][warp_size];
+        auto of_block = [](long long value, long long *shared, auto over_lanes, long long none) {
+            const long long of_warp = over_lanes(warp_size, value);
+            if (lane_index() == 0) {
+                shared[thread_in_block() / warp_size] = of_warp;
+            }
+            __syncthreads();
+            return over_lanes(
+                warp_size, lane_index() < block_threads / warp_size ? shared[lane_index()] : none);
+        };
+        auto sum = [](int lanes, long long value) { return sum_over(lanes, value); };
+        auto most = [](int lanes, long long value) { return max_over(lanes, value); };
+        falls = of_block(falls, of_warps[0], sum, 0);
+        largest_row = of_block(largest_row, of_warps[1], most, -1);
+        largest_col = of_block(largest_col, of_warps[2], most, -1);
+        if (thread_in_block() == 0 && falls != 0) {
             atomicAdd(&findings->falls, static_cast<unsigned long long>(falls));
         }
-        if (lane_index() == 0 && largest_row >= 0) {
+        if (thread_in_block() == 0 && largest_row >= 0) {
             atomicMax(&findings->rows_used, static_cast<unsigned long long>(largest_row) + 1);
         }
-        if (lane_index() == 0 && largest_col >= 0) {
+        if (thread_in_block() == 0 && largest_col >= 0) {
             atomicMax(&findings->cols_used, static_cast<unsigned long long>(largest_col) + 1);
         }
     }
@@ -109,7 +122,7 @@ __global__ void shift_kernel(To *to, const From *from, int64_t count, int64_t sh
 } // namespace
 
 pgl_status inspect(pgl_call *call, Findings *findings, const pgl_csr &a) {
-    // Few blocks, since every warp ends with an atomic add to one place.
+    // Few blocks, since each ends with atomics on one place.
     Grid grid = strided_grid(call, pgl_max(a.nnz / 4, a.pointers ? a.rows : 0) + 1);
     grid.blocks = pgl_min(grid.blocks, int64_t{8} * pgl_session_of(call)->multiprocessors);
     return with_index_type(a.index_type, [&](auto index) {

@@ -128,7 +128,7 @@ bool is_outrun(const pgl_small_svd &svd) {
 pgl_status launch_job(pgl_call *call, const Job &job) {
     const pgl_matrix &a = job.svd.a;
     if (a.rows <= most_thread_rows) {
-        return launch_threads(call, job);
+        return (job.svd.polar ? launch_polar : launch_threads)(call, job);
     }
     return (pgl_is_single(a.dtype) ? launch_single_teams
                                    : launch_double_teams)(call, job, plan(call, job.svd));

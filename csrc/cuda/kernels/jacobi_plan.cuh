@@ -58,6 +58,7 @@ struct Job {
 };
 
 pgl_status launch_threads(pgl_call *call, const Job &job);
+pgl_status launch_polar(pgl_call *call, const Job &job);
 
 // One file for each precision, so that they compile in parallel.
 pgl_status launch_single_teams(pgl_call *call, const Job &job, const Layout &layout);

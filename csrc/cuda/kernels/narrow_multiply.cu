@@ -125,12 +125,43 @@ pgl_status launch_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matri
                   RealColumns<R, Tiles>(a, widest), RealFactor{x, a.conj, c.conj}, shares, paired);
 }
 
+constexpr int most_tiny_cols = 8;
+
+// A matrix of a few rows would leave most of a block idle, so each row gets a thread.
+template <typename T>
+__global__ void tiny_multiply_kernel(Matrix<T> c, Matrix<T> a, Matrix<Wide<T>> x) {
+    for (int64_t task = thread_index(); task < a.count * a.rows; task += thread_count()) {
+        int64_t item = task;
+        const int row = take_remainder(item, a.rows);
+        Wide<T> entries[most_tiny_cols];
+#pragma unroll
+        for (int i = 0; i < most_tiny_cols; i++) {
+            entries[i] = i < a.cols ? convert<Wide<T>>(a.get(item, row, i)) : Wide<T>{};
+        }
+        for (int col = 0; col < c.cols; col++) {
+            Wide<T> sum{};
+#pragma unroll
+            for (int i = 0; i < most_tiny_cols; i++) {
+                sum = i < a.cols ? multiply_add(entries[i], x.get(item, i, col), sum) : sum;
+            }
+            c.set(item, row, col, convert<T>(sum));
+        }
+    }
+}
+
 } // namespace
 } // namespace pgl
 
 using namespace pgl;
 
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
+    if (a.cols <= most_tiny_cols && a.rows <= warp_size) {
+        return with_type(a.dtype, [&](auto zero) {
+            using T = decltype(zero);
+            return launch(call, tiny_multiply_kernel<T>, strided_grid(call, a.count * a.rows),
+                          Matrix<T>(c), Matrix<T>(a), Matrix<Wide<T>>(x));
+        });
+    }
     return with_tiles(a.dtype, pgl_real_width(a), [&](auto zero, auto tiles) {
         return launch_multiply<decltype(zero), decltype(tiles)::value>(call, c, a, x);
     });

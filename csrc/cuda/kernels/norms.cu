@@ -4,6 +4,25 @@
 namespace pgl {
 namespace {
 
+// With a batch above 1, zeros must not change the total.
+template <int Batch, typename T>
+__device__ double reduce_run(pgl_reduction reduction, const T *start, int64_t stride, int count) {
+    double total = pgl_reduction_start(reduction);
+#pragma unroll 1
+    for (int first = 0; first < count; first += Batch) {
+        T values[Batch];
+#pragma unroll
+        for (int i = 0; i < Batch; i++) {
+            values[i] = first + i < count ? start[(first + i) * stride] : T{};
+        }
+#pragma unroll
+        for (const T value : values) {
+            total = pgl_reduced(reduction, total, {real(value), imag(value)});
+        }
+    }
+    return total;
+}
+
 // A thread takes every so many rows of a column, so that its neighbours read neighbouring memory.
 template <typename T>
 __global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction reduction,
@@ -14,17 +33,19 @@ __global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction
         const int outer = take_remainder(item, row_major ? to.rows : to.cols);
         const int first = row_major ? outer : inner;
         const int col = row_major ? inner : outer;
-        auto reduce = [&](pgl_reduction how) {
-            double total = pgl_reduction_start(how);
-#pragma unroll 4
-            for (int64_t row = first; row < a.rows; row += to.rows) {
-                const T value = *a.address(item, row, col);
-                total = pgl_reduced(how, total, {real(value), imag(value)});
-            }
-            return total;
-        };
-        const double squares = reduction == PGL_LENGTH ? reduce(PGL_SQUARES) : 0;
-        to.set(item, first, col, pgl_are_safe_squares(squares) ? sqrt(squares) : reduce(reduction));
+        const T *const start = a.address(item, first, col);
+        const int64_t stride = a.row_stride * to.rows;
+        const int count = ((a.rows - 1 - first) / to.rows) + 1;
+        double total = 0;
+        if (reduction == PGL_SUM) {
+            total = reduce_run<8>(PGL_SUM, start, stride, count);
+        } else {
+            const double squares =
+                reduction == PGL_LENGTH ? reduce_run<8>(PGL_SQUARES, start, stride, count) : 0;
+            total = pgl_are_safe_squares(squares) ? sqrt(squares)
+                                                  : reduce_run<1>(reduction, start, stride, count);
+        }
+        to.set(item, first, col, total);
     }
 }
 
