@@ -19,6 +19,7 @@ from .support.sparse import (
     random_sparse,
     scrambled,
     with_index_type,
+    with_row_lengths,
     with_values,
 )
 
@@ -115,6 +116,12 @@ def test_sparse_tiles(fw, pattern):
     a = PATTERNS[pattern]()
     for width in (1, 6, 32):
         check_dense_product(fw, a, gaussian((a.shape[1], width)))
+
+
+def test_sparse_product_with_a_long_row(fw):
+    check_sparse_product(
+        fw, with_row_lengths([2, 9000, 1], 90_000), with_row_lengths([1] * 90_000, 99)
+    )
 
 
 def test_sparse_layers(fw, monkeypatch):

@@ -86,7 +86,7 @@ def test_long_rows_in_parts(fw, disable, dtype):
 @pytest.mark.parametrize("disable", [[], ["cut_rows"]], ids=str)
 def test_a_row_with_most_of_the_work_is_cut(gpu_fw, disable):
     a, b = (
-        with_row_lengths([3] * 500 + [20_000, 0, 9], 50_000),
+        with_row_lengths([3] * 500 + [20_000, 0, 9, 12_000, 5, 5], 50_000),
         with_row_lengths([4] * 50_000, 9000),
     )
     with traced(disable=disable) as trace:

@@ -105,8 +105,11 @@ typedef struct {
  */
 typedef struct {
     pgl_csr a, b;
-    int64_t longest_row; /* Optional. The count may give up on an `a` that has a longer one. */
-    int64_t nnz;         /* These two come from the count. Below zero, it has given up. */
+    /* Optional. If `a` has a longer row, the count may give up, and set a range that holds all
+     * such. */
+    int64_t longest_row;
+    pgl_row_range long_rows;
+    int64_t nnz; /* These two come from the count. */
     void *plan;
 } pgl_spgemm;
 

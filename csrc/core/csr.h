@@ -45,6 +45,10 @@ static inline void pgl_store_index(pgl_dtype type, void *data, int64_t at, int64
     }
 }
 
+typedef struct {
+    int64_t first, end;
+} pgl_row_range;
+
 /* A run of pointers or indices. */
 typedef struct {
     char *data;

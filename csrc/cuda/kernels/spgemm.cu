@@ -90,7 +90,10 @@ pgl_status pgl_cuda_spgemm_count(pgl_call *call, pgl_spgemm *product) {
     job.group = job.merge_ways > 0 ? 1 : job.group;
     product->a.canonical = plan->tally.findings[0].is_canonical();
     product->b.canonical = plan->tally.findings[1].is_canonical();
-    product->nnz = plan->tally.is_lopsided ? -1 : plan->tally.nnz;
+    if (plan->tally.long_rows_end > 0) {
+        product->long_rows = {job.rows - plan->tally.long_rows_from_end, plan->tally.long_rows_end};
+    }
+    product->nnz = plan->tally.nnz;
     product->plan = plan;
     return product->a.canonical && product->b.canonical ? PGL_OK : PGL_DECLINED;
 }

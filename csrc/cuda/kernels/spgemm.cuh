@@ -111,9 +111,11 @@ struct Tally {
     int64_t nnz;
     Findings findings[2];
     int is_scattered; // Neighbouring rows read far-apart rows of b, so threads take none.
-    int is_lopsided;  // A row is longer than the job allows, so the count was given up.
-    int listed;       // The groups that threads have left.
-    int singles;      // The rows of groups that were too much.
+    // The rows that are longer than the job allows, from either end. With any, the count is given
+    // up.
+    int long_rows_end, long_rows_from_end;
+    int listed;  // The groups that threads have left.
+    int singles; // The rows of groups that were too much.
     int in_class[warp_classes];
     Queue queues[kinds];
 };

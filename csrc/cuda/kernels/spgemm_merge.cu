@@ -141,7 +141,8 @@ __global__ void __launch_bounds__(threads) merge_count_kernel(const __grid_const
         }
     }
     if (entries.end - entries.first > job.longest_row) {
-        tally.is_lopsided = 1;
+        atomicMax(&tally.long_rows_end, static_cast<int>(row + 1));
+        atomicMax(&tally.long_rows_from_end, static_cast<int>(job.rows - row));
     }
 }
 

@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(warps *warp_size)
     __shared__ CountSpace spaces[warps];
     CountSpace &space = spaces[warp_in_block()];
     Tally &tally = *job.tally();
-    const int groups = tally.is_lopsided ? 0 : tally.listed;
+    const int groups = tally.long_rows_end > 0 ? 0 : tally.listed;
     int in_class = 0; // Of the class with this lane's number.
     for_groups(
         job, groups, 0, [](const Group &) { return true; },
