@@ -10,7 +10,6 @@ from . import _core
 from ._adapters.base import Adapter, Results, SparseParts
 from ._call import Call
 from ._sparse.stored import Stored, as_scalar, export_parts, sparse_form
-from ._sparse.structure import Structure
 
 _Form = Stored | SparseParts | None
 
@@ -53,11 +52,9 @@ def _sparse_result(
     adapter: Adapter, model: Any, by_columns: bool, shape: tuple[int, int], results: Results
 ) -> Any:
     form = "csc" if by_columns else "csr"
-    if not isinstance(model, Stored):
-        return adapter.assemble(model, SparseParts(form, shape, *results))
-    data, indices, indptr = results
-    structure = Structure(shape[::-1] if by_columns else shape, indices, indptr)
-    return model._new(form, data, structure, by_columns, model._wide)
+    if isinstance(model, Stored):
+        return model._like(results, shape, form)
+    return adapter.assemble(model, SparseParts(form, shape, *results))
 
 
 def _pruning(top_k: int | None, threshold: float | None) -> tuple[int, float]:

@@ -245,13 +245,18 @@ static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from
     return call->backend->copy(call, to, from, plain);
 }
 
-/* Multiplies a packed run in place. */
+/* Multiplies or divides a packed run in place. */
+static inline pgl_status pgl_apply_factor(pgl_call *call, void *values, pgl_dtype dtype,
+                                          int64_t count, pgl_value_map map) {
+    return map.factor.re == 1 && map.factor.im == 0
+               ? PGL_OK
+               : call->backend->scale_values(call, values, dtype, count, map);
+}
+
 static inline pgl_status pgl_scale(pgl_call *call, void *values, pgl_dtype dtype, int64_t count,
                                    pgl_number factor) {
     const pgl_value_map map = {.factor = factor, .divide = false, .conj = false};
-    return factor.re == 1 && factor.im == 0
-               ? PGL_OK
-               : call->backend->scale_values(call, values, dtype, count, map);
+    return pgl_apply_factor(call, values, dtype, count, map);
 }
 
 static inline bool pgl_is_narrow(const pgl_call *call, pgl_matrix a) {

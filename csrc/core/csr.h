@@ -32,19 +32,6 @@ typedef struct {
     int layers;
 } pgl_csr_plan;
 
-/* These two are for host memory. */
-static inline int64_t pgl_load_index(pgl_dtype type, const void *data, int64_t at) {
-    return type == PGL_I32 ? ((const int32_t *)data)[at] : ((const int64_t *)data)[at];
-}
-
-static inline void pgl_store_index(pgl_dtype type, void *data, int64_t at, int64_t value) {
-    if (type == PGL_I32) {
-        ((int32_t *)data)[at] = (int32_t)value;
-    } else {
-        ((int64_t *)data)[at] = value;
-    }
-}
-
 typedef struct {
     int64_t first, end;
 } pgl_row_range;
@@ -54,6 +41,19 @@ typedef struct {
     char *data;
     pgl_dtype type;
 } pgl_indices;
+
+/* These two are for memory that the code which calls them can reach. */
+static inline int64_t pgl_load_index(pgl_dtype type, const void *data, int64_t at) {
+    return type == PGL_I32 ? ((const int32_t *)data)[at] : ((const int64_t *)data)[at];
+}
+
+PGL_ELEMENT_FUNCTION void pgl_store_index(pgl_indices to, int64_t at, int64_t value) {
+    if (to.type == PGL_I32) {
+        ((int32_t *)to.data)[at] = (int32_t)value;
+    } else {
+        ((int64_t *)to.data)[at] = value;
+    }
+}
 
 static inline pgl_indices pgl_pointers_from(const pgl_csr *a, int64_t row) {
     pgl_indices run = {a->pointers + (row * pgl_dtype_size(a->index_type)), a->index_type};

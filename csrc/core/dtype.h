@@ -7,6 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* For what kernels call too. */
+#ifdef __CUDACC__
+#define PGL_ELEMENT_FUNCTION static inline __host__ __device__
+#else
+#define PGL_ELEMENT_FUNCTION static inline
+#endif
+
 typedef enum {
     PGL_F32,
     PGL_F64,

@@ -7,12 +7,6 @@
 
 #include "core/dtype.h"
 
-#ifdef __CUDACC__
-#define PGL_ELEMENT_FUNCTION static inline __host__ __device__
-#else
-#define PGL_ELEMENT_FUNCTION static inline
-#endif
-
 /* An element of any type. */
 typedef struct {
     double re, im;

@@ -46,8 +46,13 @@ static inline pgl_order pgl_order_of(pgl_matrix a) {
 }
 
 /* Whether one matrix is just its values, row after row. */
+PGL_ELEMENT_FUNCTION bool pgl_has_packed_rows(pgl_matrix a) {
+    return (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
+}
+
+/* And whether memory holds them as they are meant. */
 static inline bool pgl_is_packed_by_rows(pgl_matrix a) {
-    return !a.conj && (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
+    return !a.conj && pgl_has_packed_rows(a);
 }
 
 static inline pgl_matrix pgl_advance(pgl_matrix a, int64_t elements) {

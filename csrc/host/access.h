@@ -89,7 +89,7 @@ PGL_SPECIALISED void pgl_set(pgl_dtype dtype, const pgl_matrix *a, int64_t item,
 /* For a matrix that is first only counted, and then with `fill` written. */
 static inline void pgl_append(pgl_csr *to, bool fill, int64_t col, pgl_number value) {
     if (fill) {
-        pgl_store_index(to->index_type, to->indices, to->nnz, col);
+        pgl_store_index(pgl_indices_from(to, 0), to->nnz, col);
         pgl_store(to->dtype, to->values, to->nnz, value);
     }
     to->nnz++;
@@ -98,7 +98,7 @@ static inline void pgl_append(pgl_csr *to, bool fill, int64_t col, pgl_number va
 /* The end of row -1 is the first pointer. */
 static inline void pgl_end_row(pgl_csr *to, bool fill, int64_t row) {
     if (fill) {
-        pgl_store_index(to->index_type, to->pointers, row + 1, row < 0 ? 0 : to->nnz);
+        pgl_store_index(pgl_pointers_from(to, 0), row + 1, row < 0 ? 0 : to->nnz);
     }
 }
 

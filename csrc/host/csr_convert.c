@@ -15,7 +15,7 @@ pgl_status pgl_host_count_rows(pgl_call *call, pgl_indices pointers, const pgl_c
         while (entry < a->nnz && pgl_load_index(a->index_type, a->row_indices, entry) < row) {
             entry++;
         }
-        pgl_store_index(pointers.type, pointers.data, row, entry);
+        pgl_store_index(pointers, row, entry);
     }
     return PGL_OK;
 }
@@ -23,7 +23,7 @@ pgl_status pgl_host_count_rows(pgl_call *call, pgl_indices pointers, const pgl_c
 pgl_status pgl_host_expand_rows(pgl_call *call, pgl_indices rows, const pgl_csr *a, int64_t shift) {
     for (int64_t row = 0, entry = 0; row < a->rows; row++) {
         for (int64_t end = pointer_at(a, row + 1); entry < end; entry++) {
-            pgl_store_index(rows.type, rows.data, entry, row + shift);
+            pgl_store_index(rows, entry, row + shift);
         }
     }
     return PGL_OK;

@@ -73,7 +73,7 @@ pgl_status pgl_host_shift_indices(pgl_call *call, pgl_indices to, pgl_indices fr
                                   int64_t shift) {
     for (int64_t i = 0; i < count; i++) {
         int64_t value = from.data ? pgl_load_index(from.type, from.data, i) : i;
-        pgl_store_index(to.type, to.data, i, value + shift);
+        pgl_store_index(to, i, value + shift);
     }
     return PGL_OK;
 }

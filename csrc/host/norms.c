@@ -48,7 +48,7 @@ pgl_status pgl_host_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *c
             }
         }
         if (cutoff->ranks.data) {
-            pgl_store_index(cutoff->ranks.type, cutoff->ranks.data, item, rank);
+            pgl_store_index(cutoff->ranks, item, rank);
         }
     }
     return PGL_OK;

@@ -91,7 +91,7 @@ PGL_SPECIALISED pgl_status multiply_rows(pgl_dtype dtype, pgl_dtype type, bool w
             sort_columns(into, count, row);
             for (int64_t i = 0; i < count; i++) {
                 int64_t slot = slot_of(&into, into.columns[i]);
-                pgl_store_index(c->index_type, c->indices, c->nnz + i, into.columns[i]);
+                pgl_store_index(pgl_indices_from(c, 0), c->nnz + i, into.columns[i]);
                 pgl_store(dtype, c->values, c->nnz + i, pgl_load(wide, into.sums, slot));
                 pgl_store(wide, into.sums, slot, (pgl_number){0, 0});
             }
@@ -146,7 +146,7 @@ pgl_status pgl_host_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const
                                 int64_t first_entry) {
     pgl_csr rows = *c;
     rows.nnz = first_entry;
-    pgl_store_index(rows.index_type, rows.pointers, 0, first_entry);
+    pgl_store_index(pgl_pointers_from(&rows, 0), 0, first_entry);
     return product->b.index_type == PGL_I32
                ? PGL_FOR_TYPE(c->dtype, multiply_rows, PGL_I32, true, call, product, &rows)
                : PGL_FOR_TYPE(c->dtype, multiply_rows, PGL_I64, true, call, product, &rows);

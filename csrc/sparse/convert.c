@@ -15,11 +15,15 @@ static pgl_status new_values(pgl_call *call, pgl_csr *csr) {
     return pgl_scratch(call, csr->nnz, pgl_dtype_size(csr->dtype), (void *)&csr->values);
 }
 
-pgl_status pgl_place_in_arena(pgl_call *call, pgl_csr *csr) {
-    pgl_widen_if_needed(call, csr);
+static pgl_status new_arrays(pgl_call *call, pgl_csr *csr) {
     PGL_TRY(new_pointers(call, csr));
     PGL_TRY(new_indices(call, csr));
     return new_values(call, csr);
+}
+
+pgl_status pgl_place_in_arena(pgl_call *call, pgl_csr *csr) {
+    pgl_widen_if_needed(call, csr);
+    return new_arrays(call, csr);
 }
 
 pgl_status pgl_keep_place(pgl_call *call, pgl_csr *csr) {
@@ -29,9 +33,7 @@ pgl_status pgl_keep_place(pgl_call *call, pgl_csr *csr) {
 pgl_status pgl_new_unit_rows(pgl_call *call, pgl_csr *csr, bool diagonal, int64_t shift) {
     csr->nnz = csr->rows;
     csr->canonical = true;
-    PGL_TRY(new_pointers(call, csr));
-    PGL_TRY(new_indices(call, csr));
-    PGL_TRY(new_values(call, csr));
+    PGL_TRY(new_arrays(call, csr));
     PGL_TRY(call->backend->shift_indices(call, pgl_pointers_from(csr, 0), (pgl_indices){0},
                                          csr->nnz + 1, 0));
     PGL_TRY(diagonal ? call->backend->shift_indices(call, pgl_indices_from(csr, 0),

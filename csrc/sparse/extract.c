@@ -50,8 +50,5 @@ pgl_status pgl_map_values(pgl_call *call, const pgl_array *values, pgl_dtype dty
     pgl_pack_strides(&result);
     result.conj = map.conj && pgl_is_complex(dtype);
     PGL_TRY(call->backend->repack(call, &result, values));
-    if (map.factor.re == 1 && map.factor.im == 0) {
-        return PGL_OK;
-    }
-    return call->backend->scale_values(call, result.data, dtype, pgl_array_size(&result), map);
+    return pgl_apply_factor(call, result.data, dtype, pgl_array_size(&result), map);
 }

@@ -45,7 +45,8 @@ static pgl_status find_parts(pgl_call *call, const pgl_csr *a, pgl_row_range row
         int64_t pieces = parts_of(pgl_load_index(type, pointers, row + 1) - start, longest);
         parts->firsts[row] = (int32_t)(rows.first + parts->count);
         for (int64_t piece = 0; piece < pieces; piece++) {
-            pgl_store_index(type, parts->starts, parts->count++, start + (piece * PART_ENTRIES));
+            pgl_store_index((pgl_indices){parts->starts, type}, parts->count++,
+                            start + (piece * PART_ENTRIES));
         }
     }
     return PGL_OK;

@@ -93,8 +93,8 @@ class Adapter(ABC):
         """None for a dense array."""
         return None
 
-    @staticmethod
-    def assemble(model: Any, parts: SparseParts) -> Any:
+    @classmethod
+    def assemble(cls, model: Any, parts: SparseParts) -> Any:
         """A matrix of the same library as ``model``, from sorted CSR or CSC without duplicates."""
         raise NotImplementedError
 
@@ -115,17 +115,17 @@ class ScipyStyleAdapter(Adapter):
         return SparseParts("coo", matrix.shape, matrix.data, matrix.col, matrix.row)
 
     @staticmethod
-    def assemble(model: Any, parts: SparseParts) -> Any:
+    def construct(kind: Any, parts: SparseParts) -> Any:
+        return kind((parts.data, parts.minor, parts.major), shape=parts.shape)
+
+    @classmethod
+    def assemble(cls, model: Any, parts: SparseParts) -> Any:
         kind = type(model)
         if model.format != parts.format:
             library = next(c for c in kind.__mro__ if c.__name__ in ("sparray", "spmatrix"))
             package = import_module(library.__module__.rpartition(".")[0])
             kind = getattr(package, f"{parts.format}_{library.__name__.removeprefix('sp')}")
-        arrays = parts.data, parts.minor, parts.major
-        # CuPy's public constructor checks on the GPU, which takes longer than a small product.
-        # It is still the one to narrow wide indices.
-        unchecked = parts.minor.itemsize == 4 and getattr(kind, "_from_parts", None)
-        matrix = unchecked(*arrays, parts.shape) if unchecked else kind(arrays, shape=parts.shape)
+        matrix = cls.construct(kind, parts)
         matrix.has_canonical_format = True
         return matrix
 

@@ -6,7 +6,7 @@ import cupy
 from numpy.typing import NDArray
 
 from .. import _cuda
-from .base import WORKING_TYPES, ScipyStyleAdapter, refuse_sparse
+from .base import WORKING_TYPES, ScipyStyleAdapter, SparseParts, refuse_sparse
 
 
 class CupyAdapter(ScipyStyleAdapter):
@@ -60,3 +60,11 @@ class CupyAdapter(ScipyStyleAdapter):
     def to_numpy(self, array: Any) -> NDArray[Any]:
         host: NDArray[Any] = array.get()
         return host
+
+    @staticmethod
+    def construct(kind: Any, parts: SparseParts) -> Any:
+        # The public constructor checks on the GPU, which takes longer than a small product.
+        # It is still the one to narrow wide indices.
+        if parts.minor.itemsize == 4 and hasattr(kind, "_from_parts"):
+            return kind._from_parts(parts.data, parts.minor, parts.major, parts.shape)
+        return ScipyStyleAdapter.construct(kind, parts)

@@ -144,8 +144,8 @@ class TorchAdapter(Adapter):
         row, col = matrix._indices()
         return SparseParts("coo", shape, matrix._values(), col, row)
 
-    @staticmethod
-    def assemble(model: torch.Tensor, parts: SparseParts) -> Any:
+    @classmethod
+    def assemble(cls, model: torch.Tensor, parts: SparseParts) -> Any:
         return torch.sparse_compressed_tensor(
             parts.major,
             parts.minor,

@@ -11,7 +11,7 @@ from .._adapters import adapter_type
 from .._adapters.base import WORKING_TYPES, SparseParts
 from .._adapters.host import HostAdapter
 from .._call import Call
-from .stored import Stored, map_values, sparse_form, type_names
+from .stored import Stored, map_values, sparse_form
 from .structure import FORMAT_CODES, Structure
 
 Built = tuple[Any, Structure, bool]  # The data, the structure, and whether indices are wide.
@@ -97,7 +97,7 @@ def build(arg: Any, form: str, shape: Any = None, dtype: Any = None, index_base:
     if base and not from_tuple:
         raise ValueError("index_base is 1, but arg is no tuple of index arrays; leave it out")
     call, operand, values, wide = _export(arg, parts, base)
-    source_type, name = type_names(values)
+    source_type, name = _core.describe(operand if parts is None else operand[3], "data")[1:]
     name = name if dtype is None else working_type(dtype, source_type)
 
     results, found_shape = _core.compress(

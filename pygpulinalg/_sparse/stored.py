@@ -46,11 +46,12 @@ class Stored:
     def _new(cls, form: str, data: Any, structure: Structure, by_columns: bool, wide: bool) -> Any:
         return object.__new__(cls.classes[form])._set(data, structure, by_columns, wide)
 
-    def _like(self, results: Results, shape: tuple[int, int]) -> Any:
-        """An array that is stored as this one is, from the core's results."""
+    def _like(self, results: Results, shape: tuple[int, int], form: str | None = None) -> Any:
+        """An array from the core's results, stored as this one is unless CSR or CSC is named."""
         data, indices, indptr = results
-        structure = Structure(shape[::-1] if self._by_columns else shape, indices, indptr)
-        return self._new(self.format, data, structure, self._by_columns, self._wide)
+        by_columns = self._by_columns if form is None else form == "csc"
+        structure = Structure(shape[::-1] if by_columns else shape, indices, indptr)
+        return self._new(form or self.format, data, structure, by_columns, self._wide)
 
     def _operand(self, adapter: Adapter, name: str = "data") -> tuple[Any, ...]:
         code = FORMAT_CODES["csc" if self._by_columns else "csr"]

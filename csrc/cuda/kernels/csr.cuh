@@ -19,15 +19,6 @@ struct Csr {
           values(reinterpret_cast<T *>(a.values)), nnz(a.nnz), rows(a.rows), cols(a.cols) {}
 };
 
-// For results, whose index type is only known once they are counted.
-__device__ inline void store_index(pgl_indices to, int64_t at, int64_t value) {
-    if (to.type == PGL_I32) {
-        reinterpret_cast<int32_t *>(to.data)[at] = static_cast<int32_t>(value);
-    } else {
-        reinterpret_cast<int64_t *>(to.data)[at] = value;
-    }
-}
-
 template <typename T>
 struct Output {
     pgl_indices pointers, indices;
@@ -49,7 +40,7 @@ struct Output {
     }
 
     __device__ void store(int64_t at, int64_t col, T value) const {
-        store_index(indices, at, col);
+        pgl_store_index(indices, at, col);
         values[at] = value;
     }
 };

@@ -50,7 +50,7 @@ __global__ void place_left_kernel(Output<T> c, Csr<Index, T> a, Csr<Index, T> b,
                                   Selection shared, bool subtract) {
     for (int64_t row = thread_index(); row <= a.rows; row += thread_count()) {
         const int64_t start = a.pointers[row];
-        store_index(c.pointers, row, start + b.pointers[row] - shared.before(start));
+        pgl_store_index(c.pointers, row, start + b.pointers[row] - shared.before(start));
     }
 #pragma unroll 2
     for (int64_t entry = thread_index(); entry < a.nnz; entry += thread_count()) {

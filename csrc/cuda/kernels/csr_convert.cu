@@ -8,9 +8,9 @@ namespace {
 template <typename Index>
 __global__ void count_rows_kernel(pgl_indices pointers, Csr<Index> a) {
     for (int64_t row = thread_index(); row <= a.rows; row += thread_count()) {
-        store_index(pointers, row, first_failure(int64_t{0}, a.nnz, [&](int64_t at) {
-                        return a.row_indices[at] < row;
-                    }));
+        pgl_store_index(pointers, row, first_failure(int64_t{0}, a.nnz, [&](int64_t at) {
+                            return a.row_indices[at] < row;
+                        }));
     }
 }
 
@@ -18,7 +18,7 @@ template <typename Index>
 __global__ void expand_rows_kernel(pgl_indices rows, int64_t nnz, RowFinder<Index> row_of,
                                    int64_t shift) {
     for (int64_t entry = thread_index(); entry < nnz; entry += thread_count()) {
-        store_index(rows, entry, row_of(entry) + shift);
+        pgl_store_index(rows, entry, row_of(entry) + shift);
     }
 }
 
@@ -46,7 +46,7 @@ struct IsNonzero {
 template <typename Index, typename T>
 __global__ void keep_kernel(Output<T> to, Csr<Index, T> a, Selection kept) {
     for (int64_t row = thread_index(); row <= a.rows; row += thread_count()) {
-        store_index(to.pointers, row, kept.before(a.pointers ? a.pointers[row] : row * a.cols));
+        pgl_store_index(to.pointers, row, kept.before(a.pointers ? a.pointers[row] : row * a.cols));
     }
     for (int64_t entry = thread_index(); entry < a.nnz; entry += thread_count()) {
         if (kept.has(entry)) {

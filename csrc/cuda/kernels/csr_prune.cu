@@ -106,7 +106,7 @@ template <typename Index, typename T>
 __global__ void collect_kernel(Output<T> to, const int64_t *starts, Csr<Index, T> a) {
     const int64_t row = thread_index() / warp_size;
     if (row <= a.rows && lane_index() == 0) {
-        store_index(to.pointers, row, starts[row]);
+        pgl_store_index(to.pointers, row, starts[row]);
     }
     const int64_t length = row < a.rows ? starts[row + 1] - starts[row] : 0;
     for (int64_t at = lane_index(); at < length; at += warp_size) {

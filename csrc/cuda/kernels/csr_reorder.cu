@@ -61,15 +61,15 @@ __global__ void assemble_kernel(Output<T> to, const T *values, Sorted sorted) {
         const uint64_t first_key = static_cast<uint64_t>(row) << sorted.column_bits;
         const int64_t entry = first_failure(
             int64_t{0}, sorted.count, [&](int64_t at) { return sorted.keys[at] < first_key; });
-        store_index(to.pointers, row, sorted.place_of(entry));
+        pgl_store_index(to.pointers, row, sorted.place_of(entry));
     }
     for (int64_t entry = thread_index(); entry < sorted.count; entry += thread_count()) {
         const auto col =
             static_cast<int64_t>(sorted.keys[entry] & ((uint64_t{1} << sorted.column_bits) - 1));
         if constexpr (std::is_same_v<T, Position>) {
-            store_index(to.indices, entry, col);
-            store_index({reinterpret_cast<char *>(to.values), to.indices.type}, entry,
-                        sorted.payloads[entry]);
+            pgl_store_index(to.indices, entry, col);
+            pgl_store_index({reinterpret_cast<char *>(to.values), to.indices.type}, entry,
+                            sorted.payloads[entry]);
         } else if (!sorted.firsts.words || sorted.firsts.has(entry)) {
             T sum = sorted.value(entry, values);
             for (int64_t next = entry + 1;

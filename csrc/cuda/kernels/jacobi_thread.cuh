@@ -150,10 +150,8 @@ struct Factors {
 };
 
 __device__ inline bool is_packed(const pgl_matrix &a) {
-    const bool by_rows =
-        (a.cols == 1 || a.col_stride == 1) && (a.rows == 1 || a.row_stride == a.cols);
     const bool by_cols = a.row_stride == 1 && a.col_stride == a.rows;
-    return (by_rows || by_cols) && a.step == int64_t{a.rows} * a.cols;
+    return (pgl_has_packed_rows(a) || by_cols) && a.step == int64_t{a.rows} * a.cols;
 }
 
 // A packed stack goes through shared memory, since scattered stores would take longer than the SVD.

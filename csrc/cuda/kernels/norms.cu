@@ -1,5 +1,5 @@
 // The steps of norms, ranks and pseudo-inverses that follow the rules of core/element.h.
-#include "cuda/kernels/csr.cuh"
+#include "cuda/kernels/scalar.cuh"
 
 namespace pgl {
 namespace {
@@ -62,7 +62,7 @@ __global__ void cut_values_kernel(Matrix<R> s, pgl_cutoff cutoff) {
             }
         }
         if (cutoff.ranks.data) {
-            store_index(cutoff.ranks, item, rank);
+            pgl_store_index(cutoff.ranks, item, rank);
         }
     }
 }

@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(threads)
     int64_t place = c.first_entry + (row <= job.rows ? job.starts[row] : 0);
     Merge<Ways, T> merge(job, row < job.rows ? job.a.row(row) : Span{}, job.merge_ways > 0);
     if (row <= job.rows) {
-        store_index(c.pointers, row, place);
+        pgl_store_index(c.pointers, row, place);
     }
     for (; __any_sync(all_lanes, merge.next_col() != no_column); place += run) {
         runs.places[lane] = place;
