@@ -80,10 +80,14 @@ class BuildExtensions(build_ext):
         return str(output)
 
 
-core = files("core/*.c", "dense/*.c", "svd/*.c", "sparse/*.c", "host/*.c", "python/*.c")
+core = files("core/*.c", "dense/*.c", "svd/*.c", "svds/*.c", "sparse/*.c", "host/*.c", "python/*.c")
 extensions = [extension("pygpulinalg._core", core, libraries=["m", "dl"])]
 if toolkit.cuda_is_wanted():
-    extensions.append(extension(CUDA_BACKEND, files("core/*.c", "cuda/*.c"), libraries=["m", "dl"]))
+    extensions.append(
+        extension(
+            CUDA_BACKEND, files("core/*.c", "dense/blas.c", "cuda/*.c"), libraries=["m", "dl"]
+        )
+    )
 
 setup(
     ext_modules=extensions,

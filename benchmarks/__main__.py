@@ -48,6 +48,9 @@ def main() -> int:
 
     parts = []
     for title in filter(tables.__contains__, cases.TABLES):
+        if title == cases.DERIVED:
+            parts.append(report.summary_table(title, tables[title]))
+            continue
         all_memory = title == cases.SPARSE_PRODUCT
         parts.append(report.table(title, tables[title], with_memory=not all_memory))
         if all_memory:

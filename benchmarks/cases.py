@@ -10,17 +10,30 @@ import torch
 
 from tests.support import sparse
 
-from . import derived, products, svd
-from .inputs import DTYPES, dense, grid, laplacian, multigrid, one_long_row, read, rmat, uniform
+from . import derived, products, svd, svds
+from .inputs import (
+    DTYPES,
+    dense,
+    falling,
+    grid,
+    laplacian,
+    multigrid,
+    one_long_row,
+    read,
+    rmat,
+    skewed,
+    uniform,
+)
 from .timing import Contender
 
 SMALL_SVD = "Tall, small and stacked SVD"
 LARGE_SVD = "Large SVD"
+LARGEST = "svds"
 DERIVED = "Built on the SVD"
 SPARSE_ARRAYS = "Sparse arrays"
 FOREIGN_MATRICES = "Sparse matrices of the frameworks"
 SPARSE_PRODUCT = "Sparse product"
-TABLES = (SMALL_SVD, LARGE_SVD, DERIVED, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
+TABLES = (SMALL_SVD, LARGE_SVD, LARGEST, DERIVED, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
 
 
 @dataclass(frozen=True)
@@ -94,18 +107,33 @@ _LARGE_SVD = [
     ((200_000, 512), "f32"),
     ((16, 512, 512), "f32"),
 ]
-_DERIVED = [
-    ((100_000, 3, 3), "f32"),
-    ((10_000, 32, 32), "f64"),
-    ((1_000_000, 64), "f32"),
-    ((1024, 1024), "f64"),
-]
+# The input, k, and whether it is centred.
+_LARGEST = {
+    "uniform(500000, 5000, 200) skewed f32": (partial(skewed, 500_000, 5000, 200), 50, False),
+    "uniform(200000, 20000, 100) skewed f32": (partial(skewed, 200_000, 20_000, 100), 50, False),
+    "4096 × 4096 f32": (partial(falling, (4096, 4096), torch.float), 16, False),
+    "11008 × 4096 f32": (partial(falling, (11_008, 4096), torch.float), 128, False),
+    "213082 × 5000 f32": (partial(falling, (213_082, 5000), torch.float), 100, False),
+    "rmat(20, 16) f32": (partial(rmat, 20, 16, torch.float), 10, False),
+    "1000 × 1000 f32": (partial(falling, (1000, 1000), torch.float), 6, False),
+    "20000 × 3000 f64": (partial(falling, (20_000, 3000), torch.double), 40, False),
+    "1000000 × 256 f32, centred": (partial(falling, (10**6, 256), torch.float, 1e-4), 10, True),
+    "60000 × 784 f32, centred": (partial(falling, (60_000, 784), torch.float, 1e-4), 50, True),
+}
 
 
-def _derived_case(function: str, shape: tuple[int, ...], kind: str) -> Case:
-    case = svd_case(DERIVED, shape, kind)
-    contenders = partial(derived.contenders, function)
-    return replace(case, name=f"{function}, {case.name}", contenders_for=contenders)
+def _derived_cases(*arguments: Any) -> list[Case]:
+    """One case for each function, on an input that is made once."""
+    case = svd_case(DERIVED, *arguments)
+    return [
+        replace(
+            case,
+            name=f"{function}, {case.name}",
+            make_input=partial(derived.with_reference, case.make_input),
+            contenders_for=partial(derived.contenders, function),
+        )
+        for function in derived.FUNCTIONS
+    ]
 
 
 def all_cases(files: Iterable[Path] = ()) -> list[Case]:
@@ -153,5 +181,9 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
         ),
         *(svd_case(SMALL_SVD, *arguments) for arguments in _SMALL_SVD),
         *(svd_case(LARGE_SVD, *arguments) for arguments in _LARGE_SVD),
-        *(_derived_case(name, *arguments) for name in derived.FUNCTIONS for arguments in _DERIVED),
+        *(
+            Case(LARGEST, f"{name}, k = {k}", make, partial(svds.contenders, k, center))
+            for name, (make, k, center) in _LARGEST.items()
+        ),
+        *(case for arguments in _SMALL_SVD + _LARGE_SVD for case in _derived_cases(*arguments)),
     ]

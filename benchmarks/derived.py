@@ -1,7 +1,7 @@
 """The contenders for what is built on the SVD, and their judges."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -11,13 +11,15 @@ import torch
 import pygpulinalg as pgl
 from tests.support import gate
 
-from .svd import SAMPLE, reference_values
+from .svd import LARGEST_BATCHED, SAMPLE, reference_values
 from .timing import OURS, Contender
+
+# One tolerance for all, as their defaults differ.
+RTOL = 1e-7
 
 
 def _pinv(linalg: Any, x: Any) -> Any:
-    """With one tolerance for all, as their defaults differ."""
-    return linalg.pinv(x, rtol=1e-7) if linalg in (pgl, torch.linalg) else linalg.pinv(x, 1e-7)
+    return linalg.pinv(x, rtol=RTOL) if linalg in (pgl, torch.linalg) else linalg.pinv(x, RTOL)
 
 
 def _two_norm(linalg: Any, x: Any) -> Any:
@@ -43,32 +45,44 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def _error(name: str, x: torch.Tensor, exact: Callable[[], torch.Tensor], result: Any) -> float:
+def _error(name: str, x: torch.Tensor, values: torch.Tensor, result: Any) -> float:
     """As a share of the gate, on the first matrices of a stack. None of the inputs is wide."""
     found = result if torch.is_tensor(result) else torch.from_dlpack(result)
     if found.shape[: x.ndim - 2] != x.shape[:-2]:
         return float("inf")
     x, found = (x[:SAMPLE], found[:SAMPLE]) if x.ndim == 3 else (x, found)
-    values = exact()
     if name == "matrix_rank":
         bar = values[..., :1] * max(x.shape[-2:]) * torch.finfo(x.dtype).eps
         return float((found - (values > bar).sum(-1)).abs().max()) * 2
     if name == "2-norm":
         errors = found / values[..., 0] - 1
     elif name == "pinv":
-        misses = gate.widen(found) @ gate.widen(x) - torch.eye(x.shape[-1], device=x.device)
-        errors = torch.linalg.matrix_norm(misses) * values[..., -1] / values.norm(dim=-1)
+        # X A projects on the directions that are kept, which is well defined to eps over the gap.
+        kept = values > RTOL * values[..., :1]
+        projector = gate.widen(found) @ gate.widen(x)
+        misses = torch.linalg.matrix_norm(projector @ projector.mH - projector)
+        misses += (projector.diagonal(0, -2, -1).sum(-1) - kept.sum(-1)).abs() / x.shape[-1] ** 0.5
+        errors = misses * values.where(kept, torch.inf).amin(-1) / values.norm(dim=-1)
     else:
         errors = (gate.widen(found).conj() * x).sum((-2, -1)).real / values.sum(-1) - 1
     return float(errors.abs().max()) / gate.gate(x.shape[-1], gate.type_name(x))
 
 
-def contenders(name: str, x: torch.Tensor) -> list[Contender]:
-    exact = cache(partial(reference_values, x[:SAMPLE] if x.ndim == 3 else x))
+@lru_cache(maxsize=1)
+def with_reference(make: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+    x = make()
+    return x, reference_values(x[:SAMPLE] if x.ndim == 3 else x)
+
+
+def contenders(name: str, case: tuple[torch.Tensor, torch.Tensor]) -> list[Contender]:
+    x, exact = case
+    loops = x.ndim == 3 and max(x.shape[-2:]) > LARGEST_BATCHED
 
     def entry(label: str, linalg: Any, operand: Any, pool: str) -> Contender:
-        prepare = partial(partial, FUNCTIONS[name], linalg, operand)
-        return Contender(label, prepare, partial(_error, name, x, exact), pool)
+        count = SAMPLE if loops and linalg is not pgl else len(x)
+        prepare = partial(partial, FUNCTIONS[name], linalg, operand[:count])
+        judge = partial(_error, name, x[:count], exact)
+        return Contender(label, prepare, judge, pool, len(x) / count)
 
     found = [entry(OURS[1], pgl, x, "torch"), entry("PyTorch", torch.linalg, x, "torch")]
     if x.is_cuda and find_spec("cupy"):

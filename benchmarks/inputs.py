@@ -18,13 +18,23 @@ def generator() -> torch.Generator:
     return torch.Generator(DEVICE).manual_seed(0)
 
 
-def dense(shape: tuple[int, ...], dtype: torch.dtype, condition: float | None) -> torch.Tensor:
+def _with_values(shape: tuple[int, ...], dtype: torch.dtype, values: torch.Tensor) -> torch.Tensor:
     draw = partial(torch.randn, dtype=dtype, device=DEVICE, generator=generator())
-    if condition is None:
-        return draw(shape)
     k = shape[-1]
-    values = condition ** -torch.linspace(0, 1, k, dtype=torch.double, device=DEVICE)
     return (torch.linalg.qr(draw(shape)).Q * values).to(dtype) @ torch.linalg.qr(draw(k, k)).Q
+
+
+def dense(shape: tuple[int, ...], dtype: torch.dtype, condition: float | None) -> torch.Tensor:
+    if condition is None:
+        return torch.randn(shape, dtype=dtype, device=DEVICE, generator=generator())
+    places = torch.linspace(0, 1, shape[-1], dtype=torch.double, device=DEVICE)
+    return _with_values(shape, dtype, condition**-places)
+
+
+def falling(shape: tuple[int, int], dtype: torch.dtype, mean: float = 0) -> torch.Tensor:
+    """With the values 1/√i, and then a number added to every entry."""
+    places = torch.arange(1, shape[-1] + 1, dtype=dtype.to_real(), device=DEVICE)
+    return _with_values(shape, dtype, places**-0.5).contiguous().add_(mean)
 
 
 def csr(
@@ -51,6 +61,12 @@ def uniform(m: int, n: int, per_row: int, dtype: torch.dtype = torch.double) -> 
     rows = torch.arange(m, device=DEVICE).repeat_interleave(per_row)
     cols = torch.randint(n, rows.shape, device=DEVICE, generator=generator())
     return _from_edges(rows, cols, (m, n), dtype)
+
+
+def skewed(m: int, n: int, per_row: int) -> torch.Tensor:
+    rows = torch.arange(m, device=DEVICE).repeat_interleave(per_row)
+    cols = n * torch.rand(rows.shape, dtype=torch.double, device=DEVICE, generator=generator()) ** 3
+    return _from_edges(rows, cols.long(), (m, n), torch.float)
 
 
 def one_long_row(n: int, length: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -21,7 +21,7 @@ ALLOWED_EPS = 100
 Judge = Callable[[Any], float]
 
 
-def _to_cupy(operand: torch.Tensor) -> Any:
+def in_cupy(operand: torch.Tensor) -> Any:
     import cupy
     import cupyx.scipy.sparse
 

@@ -1,17 +1,19 @@
 """From measurements to the tables in the manual."""
 
+import math
 import sys
 from pathlib import Path
 
 import torch
 
+from .svds import LOWRANK
 from .timing import OURS, Measurement
 
 START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 
 Row = dict[str, Measurement]
 
-_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3")
+_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK)
 
 
 def _figure(value: float) -> str:
@@ -46,6 +48,11 @@ def speed_up(row: Row) -> float | None:
     return row[peer].milliseconds / max(result.milliseconds for result in ours)
 
 
+def _ratio_cell(row: Row) -> str:
+    ratio = speed_up(row)
+    return "–" if ratio is None else f"**{_figure(ratio)}×**"
+
+
 def _line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
@@ -64,16 +71,27 @@ def table(title: str, rows: dict[str, Row], *, with_memory: bool = True) -> str:
     heads = ["Case", *columns, "Speed-up", *(["Our MB", "Peer's MB"] if with_memory else [])]
     cells = []
     for case, row in rows.items():
-        ratio = speed_up(row)
         line = [
             case,
             *(_time_cell(row.get(name)) for name in columns),
-            "–" if ratio is None else f"**{_figure(ratio)}×**",
+            _ratio_cell(row),
             _megabytes(row[OURS[1]]),
             _megabytes(row.get(fastest_right_peer(row) or "")),
         ]
         cells.append(line[: len(heads)])
     return _markdown(title, heads, cells)
+
+
+def summary_table(title: str, rows: dict[str, Row]) -> str:
+    """For cases named "function, input": a column for each function, with our time and speed-up."""
+    inputs: dict[str, dict[str, str]] = {}
+    for case, row in rows.items():
+        function, _, name = case.partition(", ")
+        slower = max((row[n] for n in OURS if n in row), key=lambda m: m.milliseconds or math.inf)
+        inputs.setdefault(name, {})[function] = f"{_time_cell(slower)}, {_ratio_cell(row)}"
+    functions = list(dict.fromkeys(function for cells in inputs.values() for function in cells))
+    cells = [[name, *(found.get(f, "–") for f in functions)] for name, found in inputs.items()]
+    return _markdown(title, ["Case", *functions], cells)
 
 
 def memory_table(title: str, rows: dict[str, Row]) -> str:

@@ -13,9 +13,11 @@ from ._settings import workspace_limit
 from ._sparse.arrays import coo_array, csc_array, csr_array
 from ._standard import matrix_norm, matrix_rank, pinv
 from ._svd import SVDResult, svd, svdvals
+from ._svds import PartialSVDResult, svds
 
 __all__ = [
     "DeviceArray",
+    "PartialSVDResult",
     "PolarResult",
     "SVDResult",
     "TruncatedSVDResult",
@@ -33,6 +35,7 @@ __all__ = [
     "show_config",
     "svd",
     "svd_truncated",
+    "svds",
     "svdvals",
     "workspace_limit",
 ]

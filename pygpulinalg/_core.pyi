@@ -1,6 +1,7 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-_Results: TypeAlias = tuple[Any, Any, Any]
+_Results: TypeAlias = tuple[Any, ...]
 
 def svd(
     context: tuple[Any, ...],
@@ -52,6 +53,17 @@ def truncate(
     atol: float,
     rtol: float,
     max_discarded: float,
+    /,
+) -> tuple[_Results, float]: ...
+def svds(
+    context: tuple[Any, ...],
+    a: object,
+    k: int,
+    center: bool,
+    tolerance: float,
+    most_steps: int,
+    seed: int,
+    report: Callable[[float], None],
     /,
 ) -> tuple[_Results, float]: ...
 def add(context: tuple[Any, ...], a: object, b: object, subtract: bool, /) -> _Results: ...

@@ -9,40 +9,22 @@ import numpy as np
 from . import _core
 from ._adapters.base import Adapter, Results, SparseParts
 from ._call import Call
-from ._sparse.stored import Stored, as_scalar, export_parts, sparse_form
-
-_Form = Stored | SparseParts | None
-
-
-def _values(operand: Any, form: _Form) -> Any:
-    if form is None:
-        return operand
-    return form._data if isinstance(form, Stored) else form.data
-
-
-def _export(adapter: Adapter, operand: Any, form: _Form, name: str) -> object:
-    if form is None:
-        return adapter.export(operand, name)
-    return (
-        form._operand(adapter, name)
-        if isinstance(form, Stored)
-        else export_parts(adapter, form, name)
-    )
+from ._sparse.stored import Form, Stored, as_scalar, export_operand, sparse_form, values_of
 
 
 def _export_factors(
-    call: Call, a: Any, left: _Form, b: Any, right: _Form, a_is_first: bool
+    call: Call, a: Any, left: Form, b: Any, right: Form, a_is_first: bool
 ) -> tuple[object, object]:
-    first = call.adapter if a_is_first else call.join(_values(a, left), "a")
-    second = call.join(_values(b, right), "b")
+    first = call.adapter if a_is_first else call.join(values_of(a, left), "a")
+    second = call.join(values_of(b, right), "b")
     if isinstance(left, Stored) and right is None:
         return left._planned_operand(first, "a", b, False), second.export(b, "b")
     if isinstance(right, Stored) and left is None:
         return first.export(a, "a"), right._planned_operand(second, "b", a, True)
-    return _export(first, a, left, "a"), _export(second, b, right, "b")
+    return export_operand(first, a, left, "a"), export_operand(second, b, right, "b")
 
 
-def _without_coo(form: _Form) -> _Form:
+def _without_coo(form: Form) -> Form:
     """Our COO may be stored by columns, which would make a product CSC."""
     is_coo = isinstance(form, Stored) and form.format == "coo"
     return Stored.classes["csr"](form) if is_coo else form
@@ -107,7 +89,7 @@ def matmul(a: Any, b: Any, /, *, top_k: int | None = None, threshold: float | No
         return a @ b
     rule = () if whole else _pruning(top_k, threshold)
     left = left if right is None else _without_coo(left)
-    call = Call(_values(a, left), "a")
+    call = Call(values_of(a, left), "a")
     operands = _export_factors(call, a, left, b, right, True)
     results = call.adapter.finish(_core.matmul(call.context(), *operands, *rule))
     if left is None or right is None:
@@ -147,14 +129,14 @@ def addmm(c: Any, a: Any, b: Any, /, *, alpha: complex = 1, beta: complex = 1) -
     if summand is not None and (left is None or right is None):
         c, summand = Stored.classes["coo"](c).toarray(), None
     summand = _without_coo(summand)
-    call = Call(_values(c, summand), "c")
+    call = Call(values_of(c, summand), "c")
     if left is None and right is None:
         call.join(a, "a"), call.join(b, "b")
         product = a @ b
         operands: tuple[object, ...] = (call.join(product, "a @ b").export(product, "a @ b"),)
     else:
         operands = _export_factors(call, a, left, b, right, False)
-    first = _export(call.adapter, c, summand, "c")
+    first = export_operand(call.adapter, c, summand, "c")
     results = call.adapter.finish(
         _core.addmm(call.context(), scale, weight, is_complex, first, *operands)
     )
@@ -181,6 +163,6 @@ def gram(a: Any, /, *, center: bool = False) -> Any:
         N × N, from a's library, in the type that a is computed in.
     """
     form = sparse_form(a, "a")
-    call = Call(_values(a, form), "a")
-    operand = _export(call.adapter, a, form, "a")
+    call = Call(values_of(a, form), "a")
+    operand = export_operand(call.adapter, a, form, "a")
     return call.adapter.finish(_core.gram(call.context(), operand, center))[0]

@@ -15,7 +15,13 @@ def test_a_filtered_run_replaces_only_the_measured_part_of_a_page(tmp_path, pyte
     scipy.io.mmwrite(tmp_path / "grid.mtx", gradient(6))
     page = tmp_path / "page.md"
     page.write_text("Head\n<!-- measured: start -->\nstale\n<!-- measured: end -->\nTail\n")
-    arguments = [tmp_path / "grid.mtx", "-k", "grid|: 64 × 64", "--output", page]
+    arguments = [
+        tmp_path / "grid.mtx",
+        "-k",
+        "grid|: 64 × 64|^svds: 1000 ×|, 32 × 32 f32",
+        "--output",
+        page,
+    ]
     subprocess.run(
         [sys.executable, "-m", "benchmarks", *arguments], check=True, cwd=pytestconfig.rootpath
     )
@@ -23,7 +29,13 @@ def test_a_filtered_run_replaces_only_the_measured_part_of_a_page(tmp_path, pyte
     assert (lines[0], lines[-1]) == ("Head", "Tail")
     assert "stale" not in lines
     cases = [line.split(" | ")[0] for line in lines if "×**" in line]
-    assert cases == ["| 64 × 64 f64", *["| grid @ vector", "| grid @ 32 columns"] * 2, "| grid"]
+    assert cases == [
+        "| 64 × 64 f64",
+        "| 1000 × 1000 f32, k = 6",
+        "| 32 × 32 f32",
+        *["| grid @ vector", "| grid @ 32 columns"] * 2,
+        "| grid",
+    ]
 
 
 def test_only_right_results_count():

@@ -22,6 +22,7 @@ from .support.sparse import (
     with_row_lengths,
     with_values,
 )
+from .support.svds import check_svds
 
 
 @pytest.fixture
@@ -72,6 +73,13 @@ def test_gram_route_on_blas(fw, dtype):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_widest_narrow_kernels(fw, dtype):
     check_svd(fw, gaussian((1100, 61), dtype))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_svds(fw, dtype):
+    with traced(disable=["top_of_gram"]):
+        check_svds(fw, gaussian((700, 45), dtype) + 100, 3, center=True)
+        check_svds(fw, random_sparse(45, 700, 0.1, dtype), 3, center=True)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

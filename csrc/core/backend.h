@@ -21,7 +21,18 @@ typedef struct {
     bool add;             /* Add to what `to` holds. */
 } pgl_copy_options;
 
-/* C = op(A) op(B), or C += op(A) op(B), in the terms of a column-major BLAS. */
+/* What a product does to its target. */
+typedef enum {
+    PGL_SET,
+    PGL_ADD,
+    PGL_SUBTRACT
+} pgl_update;
+
+static inline pgl_update pgl_add_if(bool add) {
+    return add ? PGL_ADD : PGL_SET;
+}
+
+/* C is updated with op(A) op(B), in the terms of a column-major BLAS. */
 typedef struct {
     char *data;
     char op; /* 'N', 'T' or 'C'. */
@@ -34,7 +45,7 @@ typedef struct {
     int32_t m, n, k;
     int64_t count;
     pgl_gemm_operand a, b, c;
-    bool add;
+    pgl_update update;
 } pgl_gemm;
 
 /* The factor of a = u diag(s) v^H in whose columns the largest entry is real and positive. */
@@ -123,6 +134,10 @@ typedef struct {
 struct pgl_backend {
     int64_t panel_bytes; /* A good size for a buffer that a tall matrix is streamed through. */
     int64_t stack_bytes; /* A good amount of scratch for the matrices that are treated at once. */
+    int64_t parallel_elements; /* The size of a product that keeps the whole device busy. */
+    /* For choosing between methods: the operations of a large product that take as long as reading
+       a byte of memory, and as one small step. They are fixed, so that results repeat. */
+    double flops_per_byte, flops_per_step;
 
     /* `end` runs after the arena is freed, and only if `begin` succeeded. */
     pgl_status (*begin)(pgl_call *call);
@@ -153,7 +168,7 @@ struct pgl_backend {
     /* The largest real or imaginary part of each matrix; infinity if it holds a NaN. */
     pgl_status (*max_abs)(pgl_call *call, double *host, pgl_matrix a);
     pgl_status (*column_norms)(pgl_call *call, double *host, pgl_matrix a);
-    /* The compensated sum of a stack of a wide type, as one matrix. */
+    /* The compensated sum of a stack, as one matrix of the same or the wide type. */
     pgl_status (*sum_stack)(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
     /* Scales each column by the phase that makes its first largest entry real and positive, and
        writes that phase to `phases`, a packed row of the wide type. */
@@ -175,9 +190,9 @@ struct pgl_backend {
 
     /* ---- Factorisations of finite, well-scaled, packed column-major stacks of a wide type ---- */
 
-    /* Ascending eigenvalues, from the lower triangle. With `vectors`, `a` is left holding the
+    /* Ascending eigenvalues, from the lower triangle. `a` is left holding the first `vectors`
        eigenvectors, and PGL_NO_CONVERGENCE also means that they are not orthogonal. */
-    pgl_status (*eigh)(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+    pgl_status (*eigh)(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
     /* Overwrites a = c^H c with the upper triangular c, and sets `inverse` to its inverse. Both
        are garbage for a matrix that is not positive definite, which gets a nonzero host flag. */
     pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);

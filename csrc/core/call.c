@@ -56,6 +56,14 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_CUT_ROWS] = "cut_rows",
         [PGL_STEP_SPILL] = "spill",
         [PGL_STEP_SECOND_PASS] = "second_pass",
+        [PGL_STEP_TOP_OF_GRAM] = "top_of_gram",
+        [PGL_STEP_LANCZOS] = "lanczos",
+        [PGL_STEP_RESTART] = "restart",
+        [PGL_STEP_WIDE_BLOCK] = "wide_block",
+        [PGL_STEP_LOCK] = "lock",
+        [PGL_STEP_SUBTRACT_MEANS] = "subtract_means",
+        [PGL_STEP_IN_DOUBLE] = "in_double",
+        [PGL_STEP_FRUGAL] = "frugal",
     };
     return names[step];
 }

@@ -41,7 +41,7 @@ typedef struct {
        NULL drops that result again. */
     pgl_status (*set_result)(void *self, int slot, pgl_array *array);
     /* Fails once the user has asked to stop. */
-    pgl_status (*poll)(void *self);
+    pgl_status (*poll)(void *self, double progress);
 } pgl_caller;
 
 /* The routes and fall-backs. A call records those it took, and tests can disable each. */
@@ -69,13 +69,21 @@ typedef enum {
     PGL_STEP_CUT_ROWS,
     PGL_STEP_SPILL,
     PGL_STEP_SECOND_PASS,
+    PGL_STEP_TOP_OF_GRAM,
+    PGL_STEP_LANCZOS,
+    PGL_STEP_RESTART,
+    PGL_STEP_WIDE_BLOCK,
+    PGL_STEP_LOCK,
+    PGL_STEP_SUBTRACT_MEANS,
+    PGL_STEP_IN_DOUBLE,
+    PGL_STEP_FRUGAL,
     PGL_STEP_COUNT
 } pgl_step;
 
 typedef struct {
     int64_t workspace_limit; /* Bytes of scratch. */
     int64_t index_limit;     /* The most elements that one vendor call may have to index. */
-    uint32_t disabled_steps;
+    uint64_t disabled_steps;
 } pgl_settings;
 
 /* A position in the arena, which is a stack of blocks. */
@@ -108,7 +116,8 @@ typedef struct {
 
     pgl_mark arena;
     int64_t peak_bytes;
-    uint32_t taken_steps;
+    uint64_t taken_steps;
+    double progress; /* The share of the work that is done, where an algorithm has a guess. */
     char message[PGL_MESSAGE_BYTES];
 } pgl_call;
 
@@ -130,15 +139,15 @@ pgl_status pgl_refuse_capture(pgl_call *call, const char *reason);
 const char *pgl_step_name(pgl_step step);
 
 static inline bool pgl_step_enabled(const pgl_call *call, pgl_step step) {
-    return (call->settings.disabled_steps & (1U << step)) == 0;
+    return (call->settings.disabled_steps & (UINT64_C(1) << step)) == 0;
 }
 
 static inline void pgl_record_step(pgl_call *call, pgl_step step) {
-    call->taken_steps |= 1U << step;
+    call->taken_steps |= UINT64_C(1) << step;
 }
 
 static inline pgl_status pgl_poll(pgl_call *call) {
-    return call->caller.poll(call->caller.self);
+    return call->caller.poll(call->caller.self, call->progress);
 }
 
 #endif

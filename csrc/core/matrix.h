@@ -77,6 +77,14 @@ static inline pgl_matrix pgl_items(pgl_matrix a, int64_t first, int64_t count) {
     return pgl_advance(a, first * a.step);
 }
 
+/* One matrix as a stack of its runs of `length` rows, without the rows that are left over. */
+static inline pgl_matrix pgl_row_runs(pgl_matrix a, int64_t length) {
+    a.count = a.rows / length;
+    a.step = length * a.row_stride;
+    a.rows = (int32_t)length;
+    return a;
+}
+
 static inline pgl_matrix pgl_transpose(pgl_matrix a) {
     pgl_matrix transposed = a;
     transposed.rows = a.cols;

@@ -5,6 +5,9 @@
 const pgl_backend pgl_cuda_backend = {
     .panel_bytes = 256 * PGL_MIB,
     .stack_bytes = 2048 * PGL_MIB,
+    .parallel_elements = PGL_MIB,
+    .flops_per_byte = 14,
+    .flops_per_step = 2e8,
     .begin = pgl_cuda_begin,
     .end = pgl_cuda_end,
     .wait = pgl_cuda_wait,

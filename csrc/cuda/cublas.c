@@ -25,10 +25,11 @@ pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm) {
         int64_t skipped = first * pgl_dtype_size(gemm->dtype);
         cublasStatus_t status = cublasGemmStridedBatchedEx(
             handle, operation(a->op), operation(b->op), gemm->m, gemm->n, gemm->k,
-            pgl_scalar(gemm->dtype, true), a->data + (skipped * a->step), type, a->leading, a->step,
-            b->data + (skipped * b->step), type, b->leading, b->step,
-            pgl_scalar(gemm->dtype, gemm->add), c->data + (skipped * c->step), type, c->leading,
-            c->step, (int)pgl_min(MAX_BATCH, gemm->count - first), compute, CUBLAS_GEMM_DEFAULT);
+            pgl_scalar(gemm->dtype, gemm->update == PGL_SUBTRACT ? -1 : 1),
+            a->data + (skipped * a->step), type, a->leading, a->step, b->data + (skipped * b->step),
+            type, b->leading, b->step, pgl_scalar(gemm->dtype, gemm->update != PGL_SET),
+            c->data + (skipped * c->step), type, c->leading, c->step,
+            (int)pgl_min(MAX_BATCH, gemm->count - first), compute, CUBLAS_GEMM_DEFAULT);
         PGL_TRY(pgl_check_cublas(call, status, "cuBLAS's gemm"));
     }
     return PGL_OK;

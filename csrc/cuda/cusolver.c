@@ -4,9 +4,6 @@
 #include "cuda/handles.h"
 #include "cuda/primitives.h"
 
-/* The batched routines have been seen to refuse very large batches. */
-#define MAX_BATCH 8192
-
 typedef struct {
     size_t device_bytes, host_bytes;
     void *device, *host;
@@ -44,9 +41,8 @@ static pgl_status new_outcome(pgl_call *call, int64_t count, int64_t values_each
     return PGL_OK;
 }
 
-/* Without `failed`, any matrix with a positive `info` fails the whole call. */
-static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome result, double *values,
-                                int *failed) {
+static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome result,
+                                double *values) {
     double *host = NULL;
     PGL_TRY(pgl_host_scratch(call, bytes_of(result), 1, (void *)&host));
     PGL_TRY(pgl_cuda_download(call, host, result.values, bytes_of(result)));
@@ -56,9 +52,7 @@ static pgl_status fetch_outcome(pgl_call *call, const char *routine, outcome res
             return PGL_FAIL(call, PGL_RUNTIME_ERROR, "cuSOLVER's %s refused its argument %d",
                             routine, -info[item]);
         }
-        if (failed) {
-            failed[item] = info[item] > 0;
-        } else if (info[item] > 0) {
+        if (info[item] > 0) {
             return PGL_NO_CONVERGENCE;
         }
     }
@@ -117,7 +111,7 @@ static pgl_status eigh_of_one(pgl_call *call, pgl_matrix a, bool vectors, double
     }
     double *fetched = NULL;
     PGL_TRY(pgl_host_scratch(call, 2 * n, sizeof *fetched, (void *)&fetched));
-    PGL_TRY(fetch_outcome(call, "syevd", result, fetched, NULL));
+    PGL_TRY(fetch_outcome(call, "syevd", result, fetched));
     double mean_square = 0;
     for (int64_t col = 0; col < n; col++) {
         host[col] = fetched[col];
@@ -130,103 +124,20 @@ static pgl_status eigh_of_stack(pgl_call *call, pgl_matrix a, bool vectors, doub
     outcome result;
     PGL_TRY(new_outcome(call, a.count, a.cols, &result));
     PGL_TRY(pgl_cuda_stack_eigh(call, a, vectors, result.values, result.info));
-    return fetch_outcome(call, "syevd", result, host, NULL);
+    return fetch_outcome(call, "syevd", result, host);
 }
 
-pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host) {
     bool at_once = pgl_cuda_stack_eigh_takes(a);
     int64_t count = at_once ? a.count : 1;
     for (int64_t first = 0; first < a.count; first += count) {
         pgl_mark mark = call->arena;
-        PGL_TRY((at_once ? eigh_of_stack : eigh_of_one)(call, pgl_items(a, first, count), vectors,
-                                                        host + (first * a.cols)));
+        PGL_TRY((at_once ? eigh_of_stack : eigh_of_one)(call, pgl_items(a, first, count),
+                                                        vectors > 0, host + (first * a.cols)));
         pgl_release(call, mark);
         PGL_TRY(pgl_poll(call));
     }
     return PGL_OK;
-}
-
-/* Both of these solve inverse * c = I, with `inverse` holding the identity at the start. */
-static pgl_status cholesky_of_one(pgl_call *call, pgl_solver solver, cublasHandle_t blas,
-                                  pgl_matrix a, pgl_matrix inverse, int *info) {
-    cudaDataType type = pgl_cuda_type(a.dtype);
-    int n = a.cols;
-    workspace work = {0};
-    cusolverStatus_t status =
-        cusolverDnXpotrf_bufferSize(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type,
-                                    a.data, n, type, &work.device_bytes, &work.host_bytes);
-    PGL_TRY(allocate_workspace(call, status, "potrf", a, &work));
-    status =
-        cusolverDnXpotrf(solver.handle, solver.params, CUBLAS_FILL_MODE_UPPER, n, type, a.data, n,
-                         type, work.device, work.device_bytes, work.host, work.host_bytes, info);
-    PGL_TRY(pgl_check_cusolver(call, status, "potrf"));
-    const void *one = pgl_scalar(a.dtype, true);
-    void *c = a.data;
-    void *x = inverse.data;
-    cublasStatus_t solved =
-        pgl_is_complex(a.dtype)
-            ? cublasZtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                          CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n)
-            : cublasDtrsm(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                          CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n);
-    return pgl_check_cublas(call, solved, "cuBLAS's trsm");
-}
-
-static pgl_status upload_addresses(pgl_call *call, pgl_matrix a, void **addresses) {
-    char **host = NULL;
-    int64_t bytes = a.count * (int64_t)sizeof *host;
-    PGL_TRY(pgl_host_scratch(call, bytes, 1, (void *)&host));
-    for (int64_t item = 0; item < a.count; item++) {
-        host[item] = pgl_items(a, item, 1).data;
-    }
-    PGL_TRY(pgl_scratch(call, bytes, 1, (void *)addresses));
-    return pgl_cuda_upload(call, *addresses, (const void *)host, bytes);
-}
-
-static pgl_status cholesky_of_batch(pgl_call *call, pgl_solver solver, cublasHandle_t blas,
-                                    pgl_matrix a, pgl_matrix inverse, int *info) {
-    void *c = NULL;
-    void *x = NULL;
-    PGL_TRY(upload_addresses(call, a, &c));
-    PGL_TRY(upload_addresses(call, inverse, &x));
-    int n = a.cols;
-    int count = (int)a.count;
-    bool is_complex = pgl_is_complex(a.dtype);
-    cusolverStatus_t status =
-        is_complex
-            ? cusolverDnZpotrfBatched(solver.handle, CUBLAS_FILL_MODE_UPPER, n, c, n, info, count)
-            : cusolverDnDpotrfBatched(solver.handle, CUBLAS_FILL_MODE_UPPER, n, c, n, info, count);
-    PGL_TRY(pgl_check_cusolver(call, status, "potrfBatched"));
-    const void *one = pgl_scalar(a.dtype, true);
-    cublasStatus_t solved =
-        is_complex
-            ? cublasZtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                                 CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count)
-            : cublasDtrsmBatched(blas, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                                 CUBLAS_DIAG_NON_UNIT, n, n, one, c, n, x, n, count);
-    return pgl_check_cublas(call, solved, "cuBLAS's trsmBatched");
-}
-
-pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
-    pgl_solver solver;
-    cublasHandle_t blas = NULL;
-    PGL_TRY(pgl_cusolver(call, &solver));
-    PGL_TRY(pgl_cublas(call, &blas));
-    PGL_TRY(pgl_set_identity(call, inverse));
-    bool as_batch = a.count > pgl_max(a.cols / 128, 1);
-    int64_t most = as_batch ? MAX_BATCH : 1;
-    for (int64_t first = 0; first < a.count; first += most) {
-        pgl_mark mark = call->arena;
-        int64_t count = pgl_min(most, a.count - first);
-        outcome result;
-        PGL_TRY(new_outcome(call, count, 0, &result));
-        PGL_TRY((as_batch ? cholesky_of_batch
-                          : cholesky_of_one)(call, solver, blas, pgl_items(a, first, count),
-                                             pgl_items(inverse, first, count), result.info));
-        PGL_TRY(fetch_outcome(call, "potrf", result, NULL, host_failed + first));
-        pgl_release(call, mark);
-    }
-    return pgl_cuda_keep_upper(call, a);
 }
 
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host) {
@@ -253,7 +164,7 @@ pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix
         PGL_TRY(pgl_check_cusolver(call, status, "gesvd"));
         PGL_TRY(pgl_poll(call));
     }
-    PGL_TRY(fetch_outcome(call, "gesvd", result, host, NULL));
+    PGL_TRY(fetch_outcome(call, "gesvd", result, host));
     pgl_release(call, mark);
     return PGL_OK;
 }

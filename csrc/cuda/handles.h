@@ -28,11 +28,12 @@ static inline cudaDataType pgl_cuda_type(pgl_dtype dtype) {
     return types[dtype];
 }
 
-/* A pointer to 0 or 1 in the type, for alpha and beta. */
-static inline const void *pgl_scalar(pgl_dtype dtype, bool one) {
-    _Alignas(16) static const float floats[2][2] = {{0, 0}, {1, 0}};
-    _Alignas(16) static const double doubles[2][2] = {{0, 0}, {1, 0}};
-    return pgl_is_single(dtype) ? (const void *)floats[one] : (const void *)doubles[one];
+/* A pointer to -1, 0 or 1 in the type, for alpha and beta. */
+static inline const void *pgl_scalar(pgl_dtype dtype, int value) {
+    _Alignas(16) static const float floats[3][2] = {{-1, 0}, {0, 0}, {1, 0}};
+    _Alignas(16) static const double doubles[3][2] = {{-1, 0}, {0, 0}, {1, 0}};
+    return pgl_is_single(dtype) ? (const void *)floats[value + 1]
+                                : (const void *)doubles[value + 1];
 }
 
 #endif

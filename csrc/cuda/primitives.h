@@ -10,7 +10,7 @@
 /* ---- On vendor libraries ---- */
 
 pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
-pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
@@ -76,7 +76,9 @@ pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, doubl
 /* The norms of the columns of a - shift I, on the device. */
 pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);
 
-/* Zeroes what is below the diagonal. */
-pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a);
+/* cholesky in one kernel, for any strides. It sets the flag of each matrix that fails, on the
+ * device. */
+bool pgl_cuda_small_cholesky_takes(const pgl_call *call, pgl_matrix a);
+pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *info);
 
 #endif

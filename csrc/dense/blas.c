@@ -1,7 +1,6 @@
 #include "dense/blas.h"
 
 #include "core/arena.h"
-#include "core/backend.h"
 
 /* The leading dimension of `a` as a column-major matrix, or 0 if it is not one. */
 static int64_t leading_dimension(pgl_matrix a) {
@@ -11,11 +10,15 @@ static int64_t leading_dimension(pgl_matrix a) {
     return a.cols > 1 ? a.col_stride : a.rows;
 }
 
-bool pgl_blas_ready(const pgl_call *call, pgl_matrix a, pgl_dtype dtype) {
+int64_t pgl_blas_span(pgl_matrix a) {
     if (leading_dimension(a) == 0) {
         a = pgl_transpose(a);
     }
-    int64_t span = pgl_times(leading_dimension(a), a.cols);
+    return pgl_times(leading_dimension(a), a.cols);
+}
+
+bool pgl_blas_ready(const pgl_call *call, pgl_matrix a, pgl_dtype dtype) {
+    int64_t span = pgl_blas_span(a);
     return a.dtype == dtype && !a.conj && span > 0 && span <= call->settings.index_limit &&
            (a.count == 1 || a.step >= 0);
 }
@@ -41,8 +44,9 @@ static bool describe_product(pgl_matrix c, pgl_matrix a, pgl_matrix b, pgl_gemm 
            describe_operand(b, &gemm->b);
 }
 
-pgl_status pgl_blas_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix b, bool add) {
-    pgl_gemm gemm = {.dtype = c.dtype, .count = c.count, .add = add};
+pgl_status pgl_blas_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix b,
+                             pgl_update update) {
+    pgl_gemm gemm = {.dtype = c.dtype, .count = c.count, .update = update};
     if (!describe_product(c, a, b, &gemm) &&
         !describe_product(pgl_transpose(c), pgl_transpose(b), pgl_transpose(a), &gemm)) {
         return PGL_FAIL(call, PGL_RUNTIME_ERROR, "internal error: operands in no BLAS layout");

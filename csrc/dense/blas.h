@@ -2,13 +2,18 @@
 #ifndef PGL_DENSE_BLAS_H
 #define PGL_DENSE_BLAS_H
 
-#include "core/matrix.h"
+#include "core/backend.h"
+
+/* The elements that BLAS indexes to read one matrix in place, or 0 if its layout is none of BLAS's.
+ */
+int64_t pgl_blas_span(pgl_matrix a);
 
 /* Whether BLAS can use `a` where it is, as an unconjugated operand of `dtype`. */
 bool pgl_blas_ready(const pgl_call *call, pgl_matrix a, pgl_dtype dtype);
 
-/* c = a b or c += a b, for ready operands. An operand may be conjugated if its order is not c's. */
-pgl_status pgl_blas_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix b, bool add);
+/* Updates c with a b, for ready operands. An operand may be conjugated if its order is not c's. */
+pgl_status pgl_blas_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix b,
+                             pgl_update update);
 
 /* The part of a stack that is treated at once: some whole matrices, or some rows of one. */
 typedef struct {

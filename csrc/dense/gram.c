@@ -30,7 +30,7 @@ static pgl_status multiply_upper_blocks(pgl_call *call, pgl_matrix g, pgl_matrix
         int64_t end = pgl_min(first + plan.width, a.cols);
         pgl_matrix block = pgl_rows(pgl_cols(g, first, end - first), 0, end);
         PGL_TRY(pgl_blas_multiply(call, block, pgl_adjoint(pgl_cols(a, 0, end)),
-                                  pgl_cols(a, first, end - first), add));
+                                  pgl_cols(a, first, end - first), pgl_add_if(add)));
     }
     return PGL_OK;
 }
@@ -48,9 +48,7 @@ static pgl_status mirror_upper_blocks(pgl_call *call, pgl_matrix g, gram_plan pl
 static pgl_status sum_runs(pgl_call *call, pgl_matrix g, pgl_matrix a, pgl_matrix parts,
                            gram_plan plan, bool add) {
     int64_t whole_runs = a.rows / plan.run;
-    pgl_matrix runs = pgl_rows(a, 0, plan.run);
-    runs.count = whole_runs;
-    runs.step = plan.run * a.row_stride;
+    pgl_matrix runs = pgl_row_runs(a, plan.run);
     PGL_TRY(multiply_upper_blocks(call, pgl_items(parts, 0, whole_runs), runs, plan, false));
     if (whole_runs < parts.count) {
         pgl_matrix rest = pgl_rows(a, whole_runs * plan.run, a.rows % plan.run);

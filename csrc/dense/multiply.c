@@ -19,7 +19,8 @@ static pgl_status multiply_by_panels(pgl_call *call, pgl_matrix c, pgl_matrix a,
     pgl_panel panel = pgl_plan_panel(call, a, pgl_max(a.cols, c.cols), dtype);
     pgl_matrix a_stage;
     pgl_matrix c_stage;
-    bool in_place = c.cols <= a.cols && c.data == pgl_cols(a, a.cols - c.cols, c.cols).data;
+    bool in_place = c.cols <= a.cols &&
+                    (c.data == a.data || c.data == pgl_cols(a, a.cols - c.cols, c.cols).data);
     PGL_TRY(pgl_new_stage(call, a, panel, dtype, false, &a_stage));
     PGL_TRY(pgl_new_stage(call, c, panel, dtype, in_place && !a_stage.data, &c_stage));
     for (int64_t item = 0; item < a.count; item += panel.count) {
@@ -31,8 +32,8 @@ static pgl_status multiply_by_panels(pgl_call *call, pgl_matrix c, pgl_matrix a,
             if (a_stage.data) {
                 PGL_TRY(pgl_copy(call, a_ready, a_part));
             }
-            PGL_TRY(
-                pgl_blas_multiply(call, c_ready, a_ready, pgl_items(x, item, a_part.count), false));
+            PGL_TRY(pgl_blas_multiply(call, c_ready, a_ready, pgl_items(x, item, a_part.count),
+                                      PGL_SET));
             if (c_stage.data) {
                 PGL_TRY(pgl_copy(call, c_part, c_ready));
             }

@@ -1,14 +1,11 @@
-/* The two products with a tall matrix, for any type, layout and size, in bounded scratch. */
+/* Products with a tall matrix, for any type, layout and size, in bounded scratch. */
 #ifndef PGL_DENSE_PRODUCTS_H
 #define PGL_DENSE_PRODUCTS_H
 
-#include "core/matrix.h"
+#include "core/backend.h"
 
 /* A new g = a^H a, summed in double precision, in whichever layout is cheapest. */
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
-
-/* The same for one matrix less its column means. */
-pgl_status pgl_centered_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
 
 /* Renews such a g after the columns of a from `first_col` on have changed. */
 pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t first_col);
@@ -18,9 +15,13 @@ typedef enum {
     PGL_IN_OWN_PRECISION /* The precision of c is enough. */
 } pgl_precision;
 
-/* c = a x, for a small x of the wide type. c may be a, or its last columns. */
+/* c = a x, for a small x of the wide type. c may be a, or its first or last columns. */
 pgl_status pgl_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x,
                         pgl_precision precision);
+
+/* Updates c with a b, for single matrices of one type and any size, whose layouts suit BLAS. */
+pgl_status pgl_multiply_in_runs(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix b,
+                                pgl_update update);
 
 /* BLAS cannot multiply in place, so each panel of q = q x would be copied back. That is saved if
    q was made with its rows rolled down by a panel, as they can then move up as they are multiplied.

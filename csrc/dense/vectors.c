@@ -67,10 +67,15 @@ pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, co
     return call->backend->copy(call, to, from, (pgl_copy_options){.factors = &factors});
 }
 
+pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors) {
+    PGL_TRY(upload_row(call, &factor, 1, 1, factors));
+    factors->step = factors->col_stride = 0;
+    return PGL_OK;
+}
+
 pgl_status pgl_negate(pgl_call *call, pgl_matrix a) {
     pgl_matrix factors;
-    PGL_TRY(upload_row(call, &(double){-1}, 1, 1, &factors));
-    factors.step = factors.col_stride = 0;
+    PGL_TRY(pgl_new_factor(call, -1, &factors));
     return call->backend->copy(call, a, a, (pgl_copy_options){.factors = &factors});
 }
 

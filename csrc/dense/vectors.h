@@ -23,6 +23,9 @@ pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const 
 /* Scales each matrix by its own number. `to` may be `from`. */
 pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host);
 
+/* The `factors` of a copy that multiplies everything by one number. */
+pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors);
+
 pgl_status pgl_negate(pgl_call *call, pgl_matrix a);
 
 /* Overwrites each column whose amplitude is not zero with repeatable noise of that amplitude. */

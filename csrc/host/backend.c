@@ -31,6 +31,8 @@ static bool gesvd_takes(pgl_matrix a, bool vectors) {
 const pgl_backend pgl_host_backend = {
     .panel_bytes = 8 * PGL_MIB,
     .stack_bytes = 4 * PGL_MIB,
+    .flops_per_byte = 6,
+    .flops_per_step = 5e4,
     .begin = do_nothing,
     .end = end,
     .wait = do_nothing,

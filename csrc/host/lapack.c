@@ -79,13 +79,13 @@ static char *item_data(pgl_matrix a, int64_t item) {
 }
 
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm) {
-    pgl_raw one;
+    pgl_raw alpha;
     pgl_raw beta;
-    pgl_store(gemm->dtype, &one, 0, (pgl_number){1, 0});
-    pgl_store(gemm->dtype, &beta, 0, (pgl_number){gemm->add, 0});
+    pgl_store(gemm->dtype, &alpha, 0, (pgl_number){gemm->update == PGL_SUBTRACT ? -1 : 1, 0});
+    pgl_store(gemm->dtype, &beta, 0, (pgl_number){gemm->update != PGL_SET, 0});
     int64_t size = pgl_dtype_size(gemm->dtype);
     for (int64_t item = 0; item < gemm->count; item++) {
-        routines.gemm[gemm->dtype](&gemm->a.op, &gemm->b.op, &gemm->m, &gemm->n, &gemm->k, &one,
+        routines.gemm[gemm->dtype](&gemm->a.op, &gemm->b.op, &gemm->m, &gemm->n, &gemm->k, &alpha,
                                    gemm->a.data + (item * gemm->a.step * size), &gemm->a.leading,
                                    gemm->b.data + (item * gemm->b.step * size), &gemm->b.leading,
                                    &beta, gemm->c.data + (item * gemm->c.step * size),
@@ -97,7 +97,7 @@ pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm) {
 /* Room for LAPACK's blocked algorithms, in columns. */
 #define BLOCK 64
 
-pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host) {
     pgl_mark mark = call->arena;
     int64_t n = a.cols;
     bool is_complex = pgl_is_complex(a.dtype);

@@ -21,7 +21,7 @@ pgl_status pgl_host_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
 pgl_status pgl_host_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
-pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *host);
+pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
 pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 

@@ -54,7 +54,7 @@ pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, b
             pgl_number sum = add ? pgl_get(to.dtype, &to, 0, row, col) : (pgl_number){0, 0};
             pgl_number lost = {0, 0};
             for (int64_t item = 0; item < parts.count; item++) {
-                pgl_number term = pgl_get(to.dtype, &parts, item, row, col);
+                pgl_number term = pgl_get(parts.dtype, &parts, item, row, col);
                 pgl_add_compensated(&sum.re, &lost.re, term.re);
                 pgl_add_compensated(&sum.im, &lost.im, term.im);
             }

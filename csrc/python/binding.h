@@ -22,7 +22,8 @@ int pgl_as_pointer(PyObject *number, void *pointer);
 /* ---- context.c ---- */
 
 enum {
-    PGL_RESULT_SLOTS = 3
+    PGL_LEAST_RESULTS = 3,
+    PGL_RESULT_SLOTS = 5
 };
 
 int pgl_prepare_callbacks(void);
@@ -30,8 +31,12 @@ int pgl_prepare_callbacks(void);
 typedef pgl_status (*pgl_operation)(pgl_call *call, const void *arguments);
 
 /* Runs an operation without the GIL, as the tuple from pygpulinalg._call.Call.context directs.
-   Returns a tuple of PGL_RESULT_SLOTS results, with None for those not made. */
+   Returns a tuple of PGL_LEAST_RESULTS or more, with None for those not made. */
 PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *arguments);
+
+/* The same, with a callable that is told now and then what share of the work is done. */
+PyObject *pgl_run_reporting(PyObject *context, pgl_operation operation, const void *arguments,
+                            PyObject *report);
 
 /* Sets the exception that goes with a status other than PGL_OK, and returns NULL. */
 PyObject *pgl_raise(const pgl_call *call, pgl_status status);

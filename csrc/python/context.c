@@ -11,6 +11,7 @@
 
 typedef struct {
     PyObject *adapter;
+    PyObject *report; /* Optional. */
     PyObject *results[PGL_RESULT_SLOTS];
     PyThreadState *thread;
     double last_poll;
@@ -111,13 +112,18 @@ static double seconds_now(void) {
     return (double)now.tv_sec + (1e-9 * (double)now.tv_nsec);
 }
 
-static pgl_status poll_signals(void *self) {
+static pgl_status poll_signals(void *self, double progress) {
     python_caller *caller = self;
     if (seconds_now() - caller->last_poll < POLL_SECONDS) {
         return PGL_OK;
     }
     take_gil(caller);
     bool interrupted = PyErr_CheckSignals() < 0;
+    if (caller->report && !interrupted) {
+        PyObject *none = PyObject_CallFunction(caller->report, "d", progress);
+        interrupted = none == NULL;
+        Py_XDECREF(none);
+    }
     give_gil(caller);
     caller->last_poll = seconds_now();
     return interrupted ? PGL_CALLER_ERROR : PGL_OK;
@@ -187,14 +193,15 @@ static int parse_context(PyObject *context, pgl_call *call, PyObject **adapter, 
     PyObject *other_streams = NULL;
     long long workspace_limit = 0;
     long long index_limit = 0;
-    if (!PyArg_ParseTuple(context, "OiKO!(LLIO)", adapter, &call->device, &stream, &PyList_Type,
-                          &other_streams, &workspace_limit, &index_limit,
-                          &call->settings.disabled_steps, log)) {
+    unsigned long long disabled_steps = 0;
+    if (!PyArg_ParseTuple(context, "OiKO!(LLKO)", adapter, &call->device, &stream, &PyList_Type,
+                          &other_streams, &workspace_limit, &index_limit, &disabled_steps, log)) {
         return -1;
     }
     call->stream = (void *)(uintptr_t)stream;
     call->settings.workspace_limit = workspace_limit;
     call->settings.index_limit = index_limit;
+    call->settings.disabled_steps = disabled_steps;
     call->other_stream_count = (int)pgl_min(PyList_Size(other_streams), PGL_MAX_OTHER_STREAMS);
     for (int i = 0; i < call->other_stream_count; i++) {
         call->other_streams[i] = PyLong_AsVoidPtr(PyList_GetItem(other_streams, i));
@@ -205,20 +212,32 @@ static int parse_context(PyObject *context, pgl_call *call, PyObject **adapter, 
 
 static PyObject *collect(const pgl_call *call, const python_caller *caller, PyObject *log) {
     if (log != Py_None) {
-        PyObject *none = PyObject_CallMethod(log, "record", "LI", (long long)call->peak_bytes,
-                                             call->taken_steps);
+        PyObject *none = PyObject_CallMethod(log, "record", "LK", (long long)call->peak_bytes,
+                                             (unsigned long long)call->taken_steps);
         if (none == NULL) {
             return NULL;
         }
         Py_DECREF(none);
     }
-    PyObject *const *results = caller->results;
-    return PyTuple_Pack(PGL_RESULT_SLOTS, results[0] ? results[0] : Py_None,
-                        results[1] ? results[1] : Py_None, results[2] ? results[2] : Py_None);
+    int count = PGL_RESULT_SLOTS;
+    while (count > PGL_LEAST_RESULTS && caller->results[count - 1] == NULL) {
+        count--;
+    }
+    PyObject *results = PyTuple_New(count);
+    for (int slot = 0; results && slot < count; slot++) {
+        PyObject *result = caller->results[slot];
+        (void)PyTuple_SetItem(results, slot, Py_NewRef(result ? result : Py_None));
+    }
+    return results;
 }
 
 PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *arguments) {
-    python_caller caller = {.last_poll = seconds_now()};
+    return pgl_run_reporting(context, operation, arguments, NULL);
+}
+
+PyObject *pgl_run_reporting(PyObject *context, pgl_operation operation, const void *arguments,
+                            PyObject *report) {
+    python_caller caller = {.report = report, .last_poll = seconds_now()};
     pgl_call call = {.caller = {&caller, allocate, release, set_result, poll_signals}};
     PyObject *log = NULL;
     if (parse_context(context, &call, &caller.adapter, &log) < 0) {

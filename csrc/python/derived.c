@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "svd/derived.h"
+#include "svds/svds.h"
 
 /* The arguments of any of these. Each reads the numbers that it has. */
 typedef struct {
@@ -112,7 +113,34 @@ static PyObject *truncate_svd(PyObject *module, PyObject *arguments) {
     return results ? Py_BuildValue("Nd", results, discarded) : NULL;
 }
 
+static pgl_status do_svds(pgl_call *call, const void *job) {
+    return pgl_svds(call, job);
+}
+
+static PyObject *svds(PyObject *module, PyObject *arguments) {
+    PyObject *context = NULL;
+    PyObject *source = NULL;
+    PyObject *report = NULL;
+    long long k = 0;
+    long long most_steps = 0;
+    int center = 0;
+    double total_variance = 0;
+    pgl_operand a;
+    pgl_svds_request job = {.a = &a, .total_variance = &total_variance};
+    if (!PyArg_ParseTuple(arguments, "O!OLpdLIO", &PyTuple_Type, &context, &source, &k, &center,
+                          &job.tolerance, &most_steps, &job.seed, &report) ||
+        pgl_parse_operand(source, PGL_ROLE_A, &a) < 0) {
+        return NULL;
+    }
+    job.k = k;
+    job.center = center;
+    job.most_steps = most_steps;
+    PyObject *results = pgl_run_reporting(context, do_svds, &job, report);
+    return results ? Py_BuildValue("Nd", results, total_variance) : NULL;
+}
+
 PyMethodDef pgl_derived_methods[] = {
+    {"svds", svds, METH_VARARGS, "((U, S, Vh, residuals, perhaps mean), the total variance)."},
     {"pinv", pinv, METH_VARARGS, "(the pseudo-inverse, None, None)."},
     {"matrix_rank", matrix_rank, METH_VARARGS, "(the ranks, None, None)."},
     {"matrix_norm", matrix_norm, METH_VARARGS, "(the norms, None, None)."},

@@ -95,7 +95,7 @@ static pgl_status add_dense(pgl_call *call, pgl_matrix y, const pgl_array *c, pg
 static pgl_status dense_result(pgl_call *call, const pgl_addmm_request *job, pgl_shape shape,
                                pgl_dtype dtype) {
     pgl_matrix y;
-    PGL_TRY(pgl_new_dense_result(call, shape, dtype, &y));
+    PGL_TRY(pgl_new_dense_result(call, PGL_RESULT_DATA, "the result", shape, dtype, &y));
     if (job->b) {
         PGL_TRY(pgl_multiply_into(call, y, job->a, job->b));
     } else {

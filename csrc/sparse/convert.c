@@ -54,23 +54,40 @@ pgl_status pgl_fetch_index(pgl_call *call, pgl_indices at, int64_t *value) {
     return PGL_OK;
 }
 
-pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose) {
-    if (csr->canonical && csr->pointers && !transpose) {
-        return PGL_OK;
-    }
-    pgl_record_step(call, PGL_STEP_REORDER);
-    pgl_csr from = *csr;
-    if (transpose) {
-        csr->rows = from.cols;
-        csr->cols = from.rows;
-    }
-    csr->canonical = true;
-    csr->row_indices = NULL;
-    PGL_TRY(pgl_place_in_arena(call, csr));
+pgl_status pgl_add_row_lengths(pgl_call *call, int64_t *host, const pgl_csr *csr) {
     pgl_mark mark = call->arena;
-    PGL_TRY(call->backend->csr_reorder(call, csr, &from, transpose, pgl_keep_place));
+    int64_t bytes = ((int64_t)csr->rows + 1) * pgl_dtype_size(csr->index_type);
+    char *pointers = NULL;
+    PGL_TRY(pgl_host_scratch(call, bytes, 1, (void *)&pointers));
+    PGL_TRY(call->backend->download(call, pointers, csr->pointers, bytes));
+    for (int64_t row = 0; row < csr->rows; row++) {
+        host[row] += pgl_load_index(csr->index_type, pointers, row + 1) -
+                     pgl_load_index(csr->index_type, pointers, row);
+    }
     pgl_release(call, mark);
     return PGL_OK;
+}
+
+pgl_status pgl_reorder_into(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose) {
+    pgl_record_step(call, PGL_STEP_REORDER);
+    *to = (pgl_csr){.rows = transpose ? from->cols : from->rows,
+                    .cols = transpose ? from->rows : from->cols,
+                    .nnz = from->nnz,
+                    .dtype = from->dtype,
+                    .index_type = to->index_type,
+                    .canonical = true};
+    PGL_TRY(pgl_place_in_arena(call, to));
+    pgl_mark mark = call->arena;
+    PGL_TRY(call->backend->csr_reorder(call, to, from, transpose, pgl_keep_place));
+    pgl_release(call, mark);
+    return PGL_OK;
+}
+
+pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose) {
+    pgl_csr from = *csr;
+    return csr->canonical && csr->pointers && !transpose
+               ? PGL_OK
+               : pgl_reorder_into(call, csr, &from, transpose);
 }
 
 pgl_status pgl_read_canonical(pgl_call *call, const pgl_operand *operand, pgl_dtype dtype,

@@ -6,7 +6,7 @@
 #include "core/arena.h"
 #include "sparse/sparse.h"
 
-static pgl_status stage(pgl_call *call, pgl_matrix a, pgl_matrix *ready) {
+pgl_status pgl_stage_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *ready) {
     bool aligned = a.cols == 1 || (uintptr_t)a.data % PGL_SPARSE_ALIGNMENT == 0;
     if (pgl_is_packed_by_rows(a) && aligned) {
         *ready = pgl_packed(a.data, a.dtype, 1, a.rows, a.cols, PGL_ROW_MAJOR);
@@ -19,8 +19,8 @@ static pgl_status multiply_columns(pgl_call *call, pgl_matrix y, const pgl_csr_p
                                    pgl_matrix x) {
     pgl_matrix x_ready;
     pgl_matrix y_ready;
-    PGL_TRY(stage(call, x, &x_ready));
-    PGL_TRY(stage(call, y, &y_ready));
+    PGL_TRY(pgl_stage_dense_operand(call, x, &x_ready));
+    PGL_TRY(pgl_stage_dense_operand(call, y, &y_ready));
     if (x_ready.data != x.data) {
         PGL_TRY(pgl_copy(call, x_ready, x));
     }

@@ -4,7 +4,7 @@
    for the column sums s. That cancels only in a column that is mostly filled, since the zeros of
    any other are a spread as large as its mean. So those few are centred beforehand. */
 #include "core/arena.h"
-#include "dense/blas.h"
+#include "dense/adjusted.h"
 #include "dense/products.h"
 #include "sparse/products.h"
 
@@ -25,25 +25,21 @@ static pgl_status means_of_full_columns(pgl_call *call, const pgl_csr *transpose
                                         pgl_csr *means) {
     int64_t count = transposed->rows;
     int64_t parts = pgl_real_width(sums) / count;
-    int64_t index_bytes = pgl_dtype_size(transposed->index_type);
-    char *pointers = NULL;
+    int64_t *lengths = NULL;
     double *values = NULL;
     int32_t *indices = NULL;
-    PGL_TRY(pgl_host_scratch(call, count + 1, index_bytes, (void *)&pointers));
+    PGL_TRY(pgl_host_scratch(call, count, sizeof *lengths, (void *)&lengths));
     PGL_TRY(pgl_host_scratch(call, count * parts, sizeof *values, (void *)&values));
     PGL_TRY(pgl_host_scratch(call, count, sizeof *indices, (void *)&indices));
-    PGL_TRY(
-        call->backend->download(call, pointers, transposed->pointers, (count + 1) * index_bytes));
+    PGL_TRY(pgl_add_row_lengths(call, lengths, transposed));
     PGL_TRY(call->backend->download(call, values, sums.data, count * pgl_dtype_size(sums.dtype)));
     int32_t found = 0;
     for (int32_t col = 0; col < count; col++) {
-        int64_t entries = pgl_load_index(transposed->index_type, pointers, (int64_t)col + 1) -
-                          pgl_load_index(transposed->index_type, pointers, col);
         for (int64_t part = 0; part < parts; part++) {
             values[(found * parts) + part] = values[(col * parts) + part] / transposed->cols;
         }
         indices[found] = col;
-        found += 2 * entries > transposed->cols;
+        found += 2 * lengths[col] > transposed->cols;
     }
     *means = (pgl_csr){.rows = 1,
                        .cols = transposed->rows,
@@ -77,14 +73,8 @@ static pgl_status subtract_means(pgl_call *call, pgl_matrix g, pgl_matrix sums, 
     pgl_matrix left;
     PGL_TRY(pgl_new_matrix(call, g.dtype, 1, g.rows, 1, PGL_ROW_MAJOR, &left));
     PGL_TRY(pgl_copy(call, left, pgl_adjoint(sums)));
-    PGL_TRY(pgl_scale(call, left.data, g.dtype, g.rows, (pgl_number){-1 / (double)rows, 0}));
-    int64_t most = pgl_max(call->settings.index_limit / g.cols, 1);
-    for (int64_t first = 0; first < g.rows; first += most) {
-        int64_t count = pgl_min(most, g.rows - first);
-        PGL_TRY(pgl_blas_multiply(call, pgl_rows(g, first, count), pgl_rows(left, first, count),
-                                  sums, true));
-    }
-    return PGL_OK;
+    PGL_TRY(pgl_scale(call, left.data, g.dtype, g.rows, (pgl_number){1 / (double)rows, 0}));
+    return pgl_multiply_in_runs(call, g, left, sums, PGL_SUBTRACT);
 }
 
 /* The product is of a^T and a, and g of their type. */
@@ -137,15 +127,12 @@ static pgl_status of_dense(pgl_call *call, pgl_matrix result, const pgl_array *a
 
 pgl_status pgl_gram_of(pgl_call *call, const pgl_operand *a, bool center) {
     PGL_TRY(pgl_refuse_capture(call, "gram may wait for the GPU"));
-    if (a->format == PGL_DENSE && a->data.ndim != 2) {
-        return PGL_FAIL(call, PGL_BAD_VALUE, "a has shape %s, but it must be one matrix",
-                        pgl_tuple_text(a->data.shape, a->data.ndim).text);
-    }
     pgl_shape shape;
-    PGL_TRY(pgl_read_shape(call, a, &shape));
+    PGL_TRY(pgl_read_matrix_shape(call, a, &shape));
     shape.sides[0] = shape.sides[1];
     pgl_matrix result;
-    PGL_TRY(pgl_new_dense_result(call, shape, pgl_working_type(a->data.dtype), &result));
+    PGL_TRY(pgl_new_dense_result(call, PGL_RESULT_DATA, "the result", shape,
+                                 pgl_working_type(a->data.dtype), &result));
     return a->format == PGL_DENSE ? of_dense(call, result, &a->data, center)
                                   : of_sparse(call, result, a, center);
 }

@@ -23,6 +23,14 @@ pgl_status pgl_read_shape(pgl_call *call, const pgl_operand *operand, pgl_shape 
     return pgl_check_side(call, operand->name, pgl_max(shape->sides[0], shape->sides[1]));
 }
 
+pgl_status pgl_read_matrix_shape(pgl_call *call, const pgl_operand *a, pgl_shape *shape) {
+    if (a->format == PGL_DENSE && a->data.ndim != 2) {
+        return PGL_FAIL(call, PGL_BAD_VALUE, "a has shape %s, but it must be one matrix",
+                        pgl_tuple_text(a->data.shape, a->data.ndim).text);
+    }
+    return pgl_read_shape(call, a, shape);
+}
+
 pgl_status pgl_product_shape(pgl_call *call, const pgl_operand *a, const pgl_operand *b,
                              pgl_shape *shape) {
     pgl_shape left;
@@ -83,12 +91,13 @@ static pgl_status sparse_by_sparse(pgl_call *call, const pgl_operand *a, const p
     return pgl_finish_result(call, a);
 }
 
-pgl_status pgl_new_dense_result(pgl_call *call, pgl_shape shape, pgl_dtype dtype, pgl_matrix *y) {
-    pgl_array result = {.name = "the product",
+pgl_status pgl_new_dense_result(pgl_call *call, int slot, const char *name, pgl_shape shape,
+                                pgl_dtype dtype, pgl_matrix *y) {
+    pgl_array result = {.name = name,
                         .dtype = dtype,
                         .ndim = shape.ndim,
                         .shape = {shape.sides[0], shape.sides[1]}};
-    PGL_TRY(pgl_new_result(call, PGL_RESULT_DATA, &result, "free some memory"));
+    PGL_TRY(pgl_new_result(call, slot, &result, "free some memory"));
     return pgl_view_as_stack(call, &result, shape.ndim, y);
 }
 
@@ -119,6 +128,6 @@ pgl_status pgl_matmul(pgl_call *call, const pgl_operand *a, const pgl_operand *b
         return sparse_by_sparse(call, a, b, dtype);
     }
     pgl_matrix y;
-    PGL_TRY(pgl_new_dense_result(call, shape, dtype, &y));
+    PGL_TRY(pgl_new_dense_result(call, PGL_RESULT_DATA, "the result", shape, dtype, &y));
     return pgl_multiply_into(call, y, a, b);
 }

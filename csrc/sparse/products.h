@@ -14,6 +14,9 @@ typedef struct {
 
 pgl_status pgl_read_shape(pgl_call *call, const pgl_operand *operand, pgl_shape *shape);
 
+/* The same, refusing a vector. */
+pgl_status pgl_read_matrix_shape(pgl_call *call, const pgl_operand *a, pgl_shape *shape);
+
 /* The shape of a b, for at least one sparse operand. */
 pgl_status pgl_product_shape(pgl_call *call, const pgl_operand *a, const pgl_operand *b,
                              pgl_shape *shape);
@@ -23,7 +26,8 @@ pgl_status pgl_read_product(pgl_call *call, const pgl_operand *a, const pgl_oper
                             pgl_dtype dtype, bool by_columns, pgl_spgemm *product);
 
 /* Makes a dense result. A vector is described as a row. */
-pgl_status pgl_new_dense_result(pgl_call *call, pgl_shape shape, pgl_dtype dtype, pgl_matrix *y);
+pgl_status pgl_new_dense_result(pgl_call *call, int slot, const char *name, pgl_shape shape,
+                                pgl_dtype dtype, pgl_matrix *y);
 
 /* Writes a b to such a result. */
 pgl_status pgl_multiply_into(pgl_call *call, pgl_matrix y, const pgl_operand *a,

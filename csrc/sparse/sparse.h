@@ -44,6 +44,9 @@ pgl_status pgl_read_canonical(pgl_call *call, const pgl_operand *operand, pgl_dt
 /* Replaces a descriptor with that of the canonical form of the matrix, or of its transpose. */
 pgl_status pgl_make_canonical(pgl_call *call, pgl_csr *csr, bool transpose);
 
+/* The same into another descriptor, which comes with its index type alone. */
+pgl_status pgl_reorder_into(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose);
+
 /* Replaces a descriptor with one whose index type is given; the indices must fit. */
 pgl_status pgl_set_index_type(pgl_call *call, pgl_csr *csr, pgl_dtype index_type);
 
@@ -62,5 +65,10 @@ pgl_status pgl_copy_values(pgl_call *call, pgl_csr *csr, bool conj);
 pgl_status pgl_new_unit_rows(pgl_call *call, pgl_csr *csr, bool diagonal, int64_t shift);
 
 pgl_status pgl_fetch_index(pgl_call *call, pgl_indices at, int64_t *value);
+
+pgl_status pgl_add_row_lengths(pgl_call *call, int64_t *host, const pgl_csr *csr);
+
+/* A view of a dense operand that the back end's product can take, or else room for a copy. */
+pgl_status pgl_stage_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *ready);
 
 #endif

@@ -10,15 +10,15 @@
 #include "svd/routes.h"
 
 /* Within this range of squares, all that matters to the result has a normal square too. */
-static bool is_usable(const pgl_svd_job *job, double largest_square) {
-    return job->scaled || (largest_square > 1e-150 && largest_square < 1e150);
+static bool is_usable(bool scaled, double largest_square) {
+    return scaled ? isfinite(largest_square) : largest_square > 1e-150 && largest_square < 1e150;
 }
 
 /* The left singular vectors of a positive semidefinite matrix are eigenvectors. */
-static pgl_status by_jacobi(pgl_call *call, const pgl_svd_job *job, pgl_small_svd svd) {
+static pgl_status by_jacobi(pgl_call *call, const pgl_eigen_job *job, pgl_small_svd svd) {
     PGL_TRY(pgl_jacobi_to_host(call, svd, job->values));
     for (int64_t item = 0; item < svd.a.count; item++) {
-        if (!is_usable(job, job->values[item * svd.a.cols])) {
+        if (!is_usable(job->scaled, job->values[item * svd.a.cols])) {
             return PGL_DECLINED;
         }
     }
@@ -45,8 +45,8 @@ static pgl_status perturb(pgl_call *call, pgl_matrix g, const double *diagonal, 
 }
 
 /* The negated matrix is solved, since its ascending order is the descending one that we want. */
-static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, bool vectors,
-                          pgl_matrix v) {
+static pgl_status by_eigh(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v) {
+    pgl_matrix g = job->g;
     int64_t n = g.cols;
     double *scales = NULL;
     double *diagonal = NULL;
@@ -58,7 +58,7 @@ static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, 
         for (int64_t col = 0; col < n; col++) {
             trace += diagonal[(item * n) + col];
         }
-        if (!is_usable(job, trace)) {
+        if (!is_usable(job->scaled, trace)) {
             return PGL_DECLINED;
         }
         scales[item] = -pgl_unit_scale(trace);
@@ -66,7 +66,7 @@ static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, 
 
     /* Without vectors a failure would go unseen, so then the matrix is perturbed from the start. */
     pgl_status status = PGL_NO_CONVERGENCE;
-    for (int step = vectors ? PGL_STEP_EIGH : PGL_STEP_PERTURBED_EIGH;
+    for (int step = job->vectors > 0 ? PGL_STEP_EIGH : PGL_STEP_PERTURBED_EIGH;
          step <= PGL_STEP_PERTURBED_EIGH && status == PGL_NO_CONVERGENCE; step++) {
         if (!pgl_step_enabled(call, (pgl_step)step)) {
             continue;
@@ -76,7 +76,7 @@ static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, 
             PGL_TRY(perturb(call, g, diagonal, v));
         }
         PGL_TRY(pgl_scale_matrices(call, v, g, scales));
-        status = call->backend->eigh(call, v, vectors, job->values);
+        status = call->backend->eigh(call, v, job->vectors, job->values);
     }
     PGL_TRY(status);
     for (int64_t item = 0; item < g.count; item++) {
@@ -87,16 +87,24 @@ static pgl_status by_eigh(pgl_call *call, const pgl_svd_job *job, pgl_matrix g, 
     return PGL_OK;
 }
 
+pgl_status pgl_eigenpairs(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v) {
+    pgl_mark mark = call->arena;
+    pgl_small_svd small = {.a = job->g, .u = job->vectors > 0 ? v : (pgl_matrix){0}};
+    PGL_TRY(pgl_jacobi_takes(call, &small) ? by_jacobi(call, job, small) : by_eigh(call, job, v));
+    pgl_release(call, mark);
+    return pgl_poll(call);
+}
+
 pgl_status pgl_gram_eigenpairs(pgl_call *call, const pgl_svd_job *job, bool vectors,
                                pgl_matrix *v) {
     pgl_matrix a = job->a;
     PGL_TRY(
         pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, PGL_COLUMN_MAJOR, v));
     pgl_mark mark = call->arena;
-    pgl_small_svd small = {.u = vectors ? *v : (pgl_matrix){0}};
-    PGL_TRY(pgl_gram(call, a, &small.a));
-    PGL_TRY(pgl_jacobi_takes(call, &small) ? by_jacobi(call, job, small)
-                                           : by_eigh(call, job, small.a, vectors, *v));
+    pgl_eigen_job eigen = {
+        .vectors = vectors ? a.cols : 0, .values = job->values, .scaled = job->scaled};
+    PGL_TRY(pgl_gram(call, a, &eigen.g));
+    PGL_TRY(pgl_eigenpairs(call, &eigen, *v));
     pgl_release(call, mark);
-    return pgl_poll(call);
+    return PGL_OK;
 }

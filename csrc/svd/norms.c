@@ -1,18 +1,7 @@
 /* Matrix norms: a number for each column, row or singular value, and then one for all of those. */
+#include "dense/reduce.h"
 #include "svd/derived.h"
 #include "svd/factors.h"
-
-/* Replaces `a` with a stack of single rows in double precision. It takes a tree of short runs, so
-   the rounding errors hardly grow with the number of rows. */
-static pgl_status reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction) {
-    do {
-        pgl_matrix from = *a;
-        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, pgl_ceil_div(from.rows, PGL_REDUCED_ROWS),
-                               from.cols, pgl_order_of(from), a));
-        PGL_TRY(call->backend->reduce_rows(call, *a, from, reduction));
-    } while (a->rows > 1);
-    return PGL_OK;
-}
 
 static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
                              pgl_reduction reduction, pgl_matrix *row) {
@@ -25,7 +14,7 @@ static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms 
     PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), row));
     bool by_rows = terms == PGL_OF_ENTRIES ? row->cols > row->rows : terms == PGL_OF_ROW_SUMS;
     *row = by_rows ? pgl_transpose(*row) : *row;
-    return reduce_columns(call, row, terms == PGL_OF_ENTRIES ? reduction : PGL_SUM);
+    return pgl_reduce_columns(call, row, terms == PGL_OF_ENTRIES ? reduction : PGL_SUM);
 }
 
 pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
@@ -48,6 +37,6 @@ pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms te
     pgl_matrix found;
     PGL_TRY(find_terms(call, x, terms, reduction, &found));
     found = pgl_transpose(found);
-    PGL_TRY(reduce_columns(call, &found, reduction));
+    PGL_TRY(pgl_reduce_columns(call, &found, reduction));
     return pgl_copy(call, norms, found);
 }

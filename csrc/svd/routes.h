@@ -31,6 +31,17 @@ bool pgl_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
 /* Runs it for an algorithm that needs the values on the host. `s` is ignored. */
 pgl_status pgl_jacobi_to_host(pgl_call *call, pgl_small_svd svd, double *values);
 
+/* The eigenpairs of a stack of positive semidefinite matrices of a wide type. */
+typedef struct {
+    pgl_matrix g;    /* It may be changed by a rounding error. */
+    int64_t vectors; /* How many of the leading ones are wanted. */
+    double *values;  /* Host, descending; all of them. */
+    bool scaled;     /* Otherwise a matrix that is near the ends of the range is declined. */
+} pgl_eigen_job;
+
+/* `v` is packed and column-major, with the shape of g. */
+pgl_status pgl_eigenpairs(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v);
+
 /* Descending eigenvalues of the Gram matrix of job->a, into job->values, and new eigenvectors.
    Without `vectors`, `v` is not set. */
 pgl_status pgl_gram_eigenpairs(pgl_call *call, const pgl_svd_job *job, bool vectors, pgl_matrix *v);

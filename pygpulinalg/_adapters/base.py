@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 HOST = -1
 WORKING_TYPES = ("float32", "float64", "complex64", "complex128")  # In the core's order.
 
-Results = tuple[Any, Any, Any]
+Results = tuple[Any, ...]
 
 
 class SparseParts(NamedTuple):

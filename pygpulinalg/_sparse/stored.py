@@ -77,7 +77,10 @@ class Stored:
         return call.adapter.finish(operation(call.context(), self._operand(call.adapter), *numbers))
 
 
-def sparse_form(operand: Any, name: str) -> Stored | SparseParts | None:
+Form = Stored | SparseParts | None
+
+
+def sparse_form(operand: Any, name: str) -> Form:
     """None for a dense array."""
     return (
         operand
@@ -90,6 +93,22 @@ def export_parts(adapter: Adapter, parts: SparseParts, name: str) -> tuple[Any, 
     """For the zero-based arrays of one foreign matrix, which share an adapter."""
     arrays = (adapter.export(array, name) for array in (parts.data, parts.minor, parts.major))
     return FORMAT_CODES[parts.format], *parts.shape, *arrays
+
+
+def values_of(operand: Any, form: Form) -> Any:
+    if form is None:
+        return operand
+    return form._data if isinstance(form, Stored) else form.data
+
+
+def export_operand(adapter: Adapter, operand: Any, form: Form, name: str) -> object:
+    if form is None:
+        return adapter.export(operand, name)
+    return (
+        form._operand(adapter, name)
+        if isinstance(form, Stored)
+        else export_parts(adapter, form, name)
+    )
 
 
 def as_scalar(value: Any) -> Any:

@@ -57,13 +57,13 @@ __global__ void column_norms_kernel(double *norms, Matrix<T> a, double shift) {
     }
 }
 
-template <typename T>
-__global__ void sum_stack_kernel(Matrix<T> to, Matrix<T> parts, bool add) {
+template <typename To, typename T>
+__global__ void sum_stack_kernel(Matrix<To> to, Matrix<T> parts, bool add) {
     for (int64_t index = thread_index(); index < int64_t{to.rows} * to.cols;
          index += thread_count()) {
         int64_t col = index;
         const int row = take_remainder(col, to.rows);
-        const T start = add ? to.get(0, row, col) : T{};
+        const To start = add ? to.get(0, row, col) : To{};
         pgl_number sum{real(start), imag(start)};
         pgl_number lost{0, 0};
 #pragma unroll 8
@@ -72,7 +72,7 @@ __global__ void sum_stack_kernel(Matrix<T> to, Matrix<T> parts, bool add) {
             pgl_add_compensated(&sum.re, &lost.re, real(term));
             pgl_add_compensated(&sum.im, &lost.im, imag(term));
         }
-        to.set(0, row, col, make<T>(sum.re + lost.re, sum.im + lost.im));
+        to.set(0, row, col, make<To>(sum.re + lost.re, sum.im + lost.im));
     }
 }
 
@@ -183,10 +183,13 @@ pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, b
         to = pgl_transpose(to);
         parts = pgl_transpose(parts);
     }
-    return with_type(to.dtype, [&](auto zero) {
-        using T = Wide<decltype(zero)>;
-        return launch(call, sum_stack_kernel<T>, strided_grid(call, pgl_elements(to)),
-                      Matrix<T>(to), Matrix<T>(parts), add);
+    const Grid grid = strided_grid(call, pgl_elements(to));
+    return with_type(parts.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return to.dtype == parts.dtype ? launch(call, sum_stack_kernel<T, T>, grid, Matrix<T>(to),
+                                                Matrix<T>(parts), add)
+                                       : launch(call, sum_stack_kernel<Wide<T>, T>, grid,
+                                                Matrix<Wide<T>>(to), Matrix<T>(parts), add);
     });
 }
 

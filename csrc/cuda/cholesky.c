@@ -1,0 +1,48 @@
+/* Cholesky factors and their inverses, by halves, so that nearly all of the work is matrix
+   products.
+
+   With a = [a11 a12; . a22]: c12 = x11^H a12, c22 is the factor of a22 - c12^H c12, and the inverse
+   x has the corner -x11 c12 x22. */
+#include "cuda/primitives.h"
+#include "dense/blas.h"
+
+static pgl_matrix block_of(pgl_matrix a, int64_t row, int64_t col, int64_t rows, int64_t cols) {
+    return pgl_rows(pgl_cols(a, col, cols), row, rows);
+}
+
+/* x is zero at the start. The lower left corner of a, which ends as zero, serves as a buffer. */
+static pgl_status factor(pgl_call *call, pgl_matrix a, pgl_matrix x, int *info) {
+    if (pgl_cuda_small_cholesky_takes(call, a)) {
+        return pgl_cuda_small_cholesky(call, a, x, info);
+    }
+    int64_t first = 32 * pgl_ceil_div(a.cols, 64);
+    int64_t second = a.cols - first;
+    pgl_matrix a12 = block_of(a, 0, first, first, second);
+    pgl_matrix a22 = block_of(a, first, first, second, second);
+    pgl_matrix x11 = block_of(x, 0, 0, first, first);
+    pgl_matrix x12 = block_of(x, 0, first, first, second);
+    pgl_matrix x22 = block_of(x, first, first, second, second);
+    pgl_matrix buffer = pgl_transpose(block_of(a, first, 0, second, first));
+    PGL_TRY(factor(call, block_of(a, 0, 0, first, first), x11, info));
+    PGL_TRY(pgl_blas_multiply(call, x12, pgl_adjoint(x11), a12, PGL_SET));
+    PGL_TRY(pgl_blas_multiply(call, a22, pgl_adjoint(x12), x12, PGL_SUBTRACT));
+    PGL_TRY(pgl_copy(call, a12, x12));
+    PGL_TRY(factor(call, a22, x22, info));
+    PGL_TRY(pgl_blas_multiply(call, buffer, x11, a12, PGL_SET));
+    PGL_TRY(pgl_cuda_fill(call, x12, 0));
+    PGL_TRY(pgl_blas_multiply(call, x12, buffer, x22, PGL_SUBTRACT));
+    return pgl_cuda_fill(call, buffer, 0);
+}
+
+pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
+    pgl_mark mark = call->arena;
+    int64_t bytes = a.count * (int64_t)sizeof *host_failed;
+    int *info = NULL;
+    PGL_TRY(pgl_scratch(call, bytes, 1, (void *)&info));
+    PGL_TRY(pgl_cuda_set_bytes(call, info, 0, bytes));
+    PGL_TRY(pgl_cuda_small_cholesky_takes(call, a) ? PGL_OK : pgl_cuda_fill(call, inverse, 0));
+    PGL_TRY(factor(call, a, inverse, info));
+    PGL_TRY(pgl_cuda_download(call, host_failed, info, bytes));
+    pgl_release(call, mark);
+    return PGL_OK;
+}

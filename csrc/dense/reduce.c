@@ -1,0 +1,49 @@
+#include "dense/reduce.h"
+
+#include "core/arena.h"
+#include "dense/vectors.h"
+
+pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction) {
+    do {
+        pgl_matrix from = *a;
+        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, pgl_ceil_div(from.rows, PGL_REDUCED_ROWS),
+                               from.cols, pgl_order_of(from), a));
+        PGL_TRY(call->backend->reduce_rows(call, *a, from, reduction));
+    } while (a->rows > 1);
+    return PGL_OK;
+}
+
+pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a) {
+    pgl_mark mark = call->arena;
+    PGL_TRY(pgl_reduce_columns(call, &a, PGL_LENGTH));
+    PGL_TRY(pgl_fetch_row(call, host, a));
+    pgl_release(call, mark);
+    return PGL_OK;
+}
+
+pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a) {
+    pgl_mark mark = call->arena;
+    a = a.cols > a.rows ? pgl_transpose(a) : a;
+    PGL_TRY(pgl_reduce_columns(call, &a, PGL_LENGTH));
+    double norm = 0;
+    PGL_TRY(pgl_fetch_lengths(call, &norm, pgl_transpose(a)));
+    *host += norm * norm;
+    pgl_release(call, mark);
+    return PGL_OK;
+}
+
+/* Blocks of rows are taken as the matrices of a stack, whose sum has that many times fewer rows. */
+pgl_status pgl_add_column_sums(pgl_call *call, pgl_matrix sums, pgl_matrix a) {
+    pgl_mark mark = call->arena;
+    while (a.rows > PGL_REDUCED_ROWS) {
+        int64_t height = pgl_ceil_div(a.rows, PGL_REDUCED_ROWS);
+        pgl_matrix blocks = pgl_row_runs(a, height);
+        pgl_matrix rest = pgl_rows(a, blocks.count * height, a.rows % height);
+        PGL_TRY(pgl_new_matrix(call, sums.dtype, 1, height, a.cols, pgl_order_of(a), &a));
+        PGL_TRY(call->backend->sum_stack(call, a, blocks, false));
+        PGL_TRY(call->backend->sum_stack(call, pgl_rows(a, 0, rest.rows), rest, true));
+    }
+    PGL_TRY(call->backend->sum_stack(call, sums, pgl_row_runs(a, 1), true));
+    pgl_release(call, mark);
+    return PGL_OK;
+}

@@ -1,0 +1,17 @@
+/* Sums down columns of any length. Each is a tree of short runs in double precision, so that it
+   fills a GPU, and its rounding errors hardly grow with the number of rows. */
+#ifndef PGL_DENSE_REDUCE_H
+#define PGL_DENSE_REDUCE_H
+
+#include "core/backend.h"
+
+/* Replaces `a` with a new stack of single rows, which holds the reduced magnitudes. */
+pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction);
+
+pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a);
+
+/* These two take one matrix. `sums` is a row of the wide type. */
+pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a);
+pgl_status pgl_add_column_sums(pgl_call *call, pgl_matrix sums, pgl_matrix a);
+
+#endif

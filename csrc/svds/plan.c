@@ -1,0 +1,62 @@
+/* The choice of method and of block width, from a model of their times. */
+#include "core/arena.h"
+#include "svds/search.h"
+
+/* Blocks up to this width have kernels of their own. */
+#define WIDEST_BLOCK 64
+
+/* The small steps that make up the orthogonalisation of a block. */
+#define STEPS_PER_BLOCK 20
+
+double pgl_eigen_cost(const pgl_call *call, pgl_dtype dtype, int64_t size) {
+    double n = (double)size;
+    return (n * call->backend->flops_per_step) + ((pgl_is_complex(dtype) ? 90 : 30) * n * n * n);
+}
+
+double pgl_gram_cost(const pgl_call *call, const pgl_operator *t) {
+    int64_t n = t->cols;
+    int64_t bytes = pgl_times(n * n, 6 * pgl_dtype_size(pgl_wide_type(t->dtype)));
+    if (n * n > call->settings.index_limit || bytes > pgl_scratch_room(call)) {
+        return INFINITY;
+    }
+    int64_t width = pgl_min(n, WIDEST_BLOCK);
+    double forming = t->storage->gram
+                         ? 0.7 * t->storage->cost(call, t, n)
+                         : 2 * t->storage->cost(call, t, width) * (double)pgl_ceil_div(n, width);
+    return forming + pgl_eigen_cost(call, t->dtype, n);
+}
+
+static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search, int64_t width) {
+    const pgl_operator *t = search->t;
+    int64_t wanted = search->v.cols - search->locked;
+    int64_t space = t->cols - search->locked;
+    pgl_lanczos_plan plan = {.width = pgl_min(width, space)};
+    int64_t spare = pgl_max((t->frugal ? 3 : 12) * pgl_min(width, WIDEST_BLOCK), 3 * width);
+    plan.capacity = ((t->frugal ? 2 : 4) * wanted) + spare;
+    /* A restart needs room for a whole block beside the basis. */
+    plan.capacity = plan.capacity + width > space ? space : plan.capacity;
+    plan.first_check = pgl_min((2 * wanted) + (4 * width), plan.capacity);
+
+    double columns = (2.5 * (double)wanted) + (9 * (double)width);
+    double size = fmin(columns, (double)plan.capacity);
+    double basis_elements = (double)t->cols * ((size / 2) + (5 * (double)width));
+    plan.step_cost = (2 * t->storage->cost(call, t, width)) +
+                     (2 * pgl_dense_cost(call, t->dtype, basis_elements, width)) +
+                     (STEPS_PER_BLOCK * call->backend->flops_per_step);
+    plan.cost = (fmin(columns, (double)space + (double)width) / (double)width * plan.step_cost) +
+                (2 * pgl_eigen_cost(call, t->dtype, (int64_t)size));
+    return plan;
+}
+
+pgl_lanczos_plan pgl_plan_lanczos(const pgl_call *call, const pgl_search *search, bool wide) {
+    if (wide) {
+        return plan_for(call, search, search->v.cols - search->locked);
+    }
+    /* A narrower block would take any pair of equal values for a crowd. */
+    pgl_lanczos_plan best = plan_for(call, search, 4);
+    for (int64_t width = 8; width <= (search->t->frugal ? 8 : WIDEST_BLOCK); width *= 2) {
+        pgl_lanczos_plan plan = plan_for(call, search, width);
+        best = plan.cost < best.cost ? plan : best;
+    }
+    return best;
+}
