@@ -18,7 +18,7 @@ class PartialSVDResult(SVDResult):
     """Unpacks as ``U, S, Vh``, and also tells how good they are."""
 
     residuals: Any
-    """For each triple, ``‖Aᴴu − σv‖``, or for a wide matrix ``‖Av − σu‖``. The other is only rounding."""
+    """For each triple, ``‖Aᴴu − σv‖``, or for a wide matrix ``‖Av − σu‖``; the other is rounding."""
     mean: Any
     """With ``center=True``, the column means; otherwise None."""
     total_variance: float | None

@@ -50,10 +50,18 @@ def test_jacobi_size_classes(fw, column_bytes, dtype):
     check_svd(fw, mixed_stack(column_bytes // np.dtype(dtype).itemsize, 3, dtype))
 
 
-@pytest.mark.parametrize(("n", "dtype"), [(169, np.float32), (130, np.complex64)])
-def test_eigensolver_beyond_shared_memory(fw, n, dtype):
-    host = gaussian((2, 2 * n, n), dtype)
-    assert_valid(host, *map(fw.host, pgl.svd(fw.array(host), full_matrices=False)))
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize(("n", "disabled"), [(67, []), (139, []), (99, ["whole_chip"])], ids=str)
+def test_eigensolver(fw, n, disabled, dtype):
+    with traced(disable=["jacobi", *disabled]):
+        check_svd(fw, gaussian((2, 2 * n, n), dtype))
+
+
+def test_eigensolver_on_a_long_stack(fw):
+    host = gaussian((600, 40, 29), np.float32)
+    with traced(disable=["jacobi"]):
+        assert_valid(host, *map(fw.host, pgl.svd(fw.array(host), full_matrices=False)))
+        assert fw.host(pgl.svdvals(fw.array(host))).shape == (600, 29)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

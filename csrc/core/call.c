@@ -39,6 +39,8 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_GESVD_FIRST] = "gesvd_first",
         [PGL_STEP_EIGH] = "eigh",
         [PGL_STEP_PERTURBED_EIGH] = "perturbed_eigh",
+        [PGL_STEP_OWN_EIGH] = "own_eigh",
+        [PGL_STEP_WHOLE_CHIP] = "whole_chip",
         [PGL_STEP_SCALE] = "scale",
         [PGL_STEP_CHOLESKY] = "cholesky",
         [PGL_STEP_PARTIAL_PASS] = "partial_pass",

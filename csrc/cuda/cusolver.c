@@ -101,7 +101,7 @@ static pgl_status measure_orthogonality(pgl_call *call, pgl_matrix v, double *ga
 
 /* syevd reports success with vectors that are far from orthogonal on some matrices of low rank or
    with graded entries, so they are measured. */
-static pgl_status eigh_of_one(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
+pgl_status pgl_cuda_syevd(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
     int64_t n = a.cols;
     outcome result;
     PGL_TRY(new_outcome(call, 1, vectors ? 2 * n : n, &result));
@@ -118,26 +118,6 @@ static pgl_status eigh_of_one(pgl_call *call, pgl_matrix a, bool vectors, double
         mean_square += fetched[n + col] * fetched[n + col] / (double)n;
     }
     return sqrt(mean_square) <= pgl_gate(a.dtype, n) / 3 ? PGL_OK : PGL_NO_CONVERGENCE;
-}
-
-static pgl_status eigh_of_stack(pgl_call *call, pgl_matrix a, bool vectors, double *host) {
-    outcome result;
-    PGL_TRY(new_outcome(call, a.count, a.cols, &result));
-    PGL_TRY(pgl_cuda_stack_eigh(call, a, vectors, result.values, result.info));
-    return fetch_outcome(call, "syevd", result, host);
-}
-
-pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host) {
-    bool at_once = pgl_cuda_stack_eigh_takes(a);
-    int64_t count = at_once ? a.count : 1;
-    for (int64_t first = 0; first < a.count; first += count) {
-        pgl_mark mark = call->arena;
-        PGL_TRY((at_once ? eigh_of_stack : eigh_of_one)(call, pgl_items(a, first, count),
-                                                        vectors > 0, host + (first * a.cols)));
-        pgl_release(call, mark);
-        PGL_TRY(pgl_poll(call));
-    }
-    return PGL_OK;
 }
 
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host) {

@@ -4,12 +4,14 @@
 #define PGL_CUDA_PRIMITIVES_H
 
 #include "core/arena.h"
+#include "cuda/eigh.h"
 #include "cuda/mailbox.h"
 #include "cuda/session.h"
 
 /* ---- On vendor libraries ---- */
 
 pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
+pgl_status pgl_cuda_syevd(pgl_call *call, pgl_matrix a, bool vectors, double *host);
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
@@ -67,11 +69,6 @@ pgl_status pgl_cuda_csr_prune(pgl_call *call, pgl_csr *to, const pgl_csr *from, 
                               pgl_placer place);
 
 /* ---- Kernels that the wrappers above use ---- */
-
-/* eigh for a whole stack at once, with the values and LAPACK's `info` left on the device. */
-bool pgl_cuda_stack_eigh_takes(pgl_matrix a);
-pgl_status pgl_cuda_stack_eigh(pgl_call *call, pgl_matrix a, bool vectors, double *values,
-                               int *info);
 
 /* The norms of the columns of a - shift I, on the device. */
 pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);

@@ -54,17 +54,27 @@ static pgl_status by_cholesky(pgl_call *call, pgl_matrix block, pgl_matrix g, pg
     return failed ? PGL_DECLINED : pgl_multiply(call, block, block, inverse, PGL_IN_DOUBLE);
 }
 
+pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,
+                            pgl_matrix *v) {
+    pgl_svd_job job = {.a = block, .u = u, .stop_at_non_finite = true};
+    job.values = values;
+    PGL_TRY(pgl_new_matrix(call, block.dtype, 1, block.cols, block.cols, PGL_COLUMN_MAJOR, &job.v));
+    PGL_TRY(new_square(call, block, v));
+    pgl_status status = pgl_svd_solve(call, &job);
+    PGL_TRY(status == PGL_NOT_FINITE ? PGL_NO_CONVERGENCE : status);
+    return pgl_copy(call, *v, job.v);
+}
+
 /* Directions up to the length `least` are replaced with noise. */
 static pgl_status by_svd(pgl_call *call, pgl_matrix block, pgl_matrix factor, double least,
                          uint32_t *seed) {
-    pgl_svd_job job = {.a = block, .u = block, .stop_at_non_finite = true};
-    PGL_TRY(new_square(call, block, &job.v));
-    PGL_TRY(pgl_new_column_values(call, block, &job.values));
-    pgl_status status = pgl_svd_solve(call, &job);
-    PGL_TRY(status == PGL_NOT_FINITE ? PGL_NO_CONVERGENCE : status);
-    PGL_TRY(factor.data ? pgl_scale_rows(call, factor, pgl_adjoint(job.v), job.values) : PGL_OK);
+    double *values = NULL;
+    pgl_matrix v;
+    PGL_TRY(pgl_new_column_values(call, block, &values));
+    PGL_TRY(pgl_factor_block(call, block, block, values, &v));
+    PGL_TRY(factor.data ? pgl_scale_rows(call, factor, pgl_adjoint(v), values) : PGL_OK);
     int64_t rank = 0;
-    while (rank < block.cols && job.values[rank] > least) {
+    while (rank < block.cols && values[rank] > least) {
         rank++;
     }
     return rank < block.cols ? refill(call, block, rank, seed) : PGL_OK;

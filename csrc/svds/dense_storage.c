@@ -79,7 +79,8 @@ static pgl_status gram(pgl_call *call, const pgl_operator *t, pgl_matrix *g) {
 
 double pgl_dense_cost(const pgl_call *call, pgl_dtype dtype, double elements, int64_t width) {
     double arithmetic = (pgl_is_complex(dtype) ? 8 : 2) * (double)width;
-    double traffic = call->backend->flops_per_byte * (double)pgl_dtype_size(dtype);
+    /* BLAS reads a matrix at about half the rate of memory when the other factor is thin. */
+    double traffic = 1.8 * call->backend->flops_per_byte * (double)pgl_dtype_size(dtype);
     return (elements * hypot(arithmetic, traffic)) + call->backend->flops_per_step;
 }
 

@@ -6,11 +6,11 @@
 #define WIDEST_BLOCK 64
 
 /* The small steps that make up the orthogonalisation of a block. */
-#define STEPS_PER_BLOCK 20
+#define STEPS_PER_BLOCK 45
 
 double pgl_eigen_cost(const pgl_call *call, pgl_dtype dtype, int64_t size) {
     double n = (double)size;
-    return (n * call->backend->flops_per_step) + ((pgl_is_complex(dtype) ? 90 : 30) * n * n * n);
+    return ((40 + (n / 2)) * call->backend->flops_per_step) + ((pgl_is_complex(dtype) ? 80 : 25) * n * n * n);
 }
 
 double pgl_gram_cost(const pgl_call *call, const pgl_operator *t) {
@@ -35,9 +35,12 @@ static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search,
     plan.capacity = ((t->frugal ? 2 : 4) * wanted) + spare;
     /* A restart needs room for a whole block beside the basis. */
     plan.capacity = plan.capacity + width > space ? space : plan.capacity;
-    plan.first_check = pgl_min((2 * wanted) + (4 * width), plan.capacity);
 
-    double columns = (2.5 * (double)wanted) + (9 * (double)width);
+    /* Each wanted value takes a few columns, and each digit of the tolerance a block or two. */
+    double digits = fmax(-log10(search->tolerance), 2);
+    double columns = (2.7 * (double)wanted) + (1.5 * digits * (double)width);
+    double fewest = (2.7 * (double)wanted) + ((digits - 1) * (double)width);
+    plan.first_check = pgl_min((int64_t)fewest, plan.capacity);
     double size = fmin(columns, (double)plan.capacity);
     double basis_elements = (double)t->cols * ((size / 2) + (5 * (double)width));
     plan.step_cost = (2 * t->storage->cost(call, t, width)) +

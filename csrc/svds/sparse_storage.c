@@ -195,10 +195,10 @@ static pgl_status limit_shift(pgl_call *call, const pgl_operator *t, double *mea
     return PGL_OK;
 }
 
-/* Rows of x come from the cache, at about three times the rate of memory, and 32 bytes at least. */
+/* Rows of x come from the cache, at about four times the rate of memory. */
 static double cost(const pgl_call *call, const pgl_operator *t, int64_t width) {
     int64_t row_bytes = width * pgl_dtype_size(t->dtype);
-    double entry_bytes = 12 + ((double)pgl_max(row_bytes, 32) / 3);
+    double entry_bytes = 28 + ((double)pgl_max(row_bytes, 64) / 4);
     double bytes = ((double)t->csr.nnz * entry_bytes) + ((double)t->rows * (double)row_bytes);
     return (bytes * call->backend->flops_per_byte) + (3 * call->backend->flops_per_step);
 }

@@ -68,20 +68,19 @@ pgl_status pgl_form_triples(pgl_call *call, const pgl_search *search, pgl_matrix
                             double *residuals) {
     const pgl_operator *t = search->t;
     pgl_matrix v = search->v;
-    pgl_svd_job job = {.u = u, .values = values, .stop_at_non_finite = true};
+    pgl_matrix image;
+    pgl_matrix left = u;
+    pgl_matrix rotation;
     PGL_TRY(pgl_polish(call, v));
-    PGL_TRY(pgl_new_block(call, t, t->rows, v.cols, &job.a));
-    PGL_TRY(
-        pgl_new_matrix(call, pgl_wide_type(v.dtype), 1, v.cols, v.cols, PGL_COLUMN_MAJOR, &job.v));
-    PGL_TRY(u.dtype == t->dtype ? PGL_OK : pgl_new_block(call, t, t->rows, v.cols, &job.u));
-    PGL_TRY(pgl_apply(call, t, job.a, v));
-    pgl_status status = pgl_svd_solve(call, &job);
-    PGL_TRY(status == PGL_NOT_FINITE ? PGL_NO_CONVERGENCE : status);
-    PGL_TRY(job.u.data == u.data ? PGL_OK : pgl_copy(call, u, job.u));
-    PGL_TRY(pgl_multiply(call, v, v, job.v, PGL_IN_DOUBLE));
-    if (!pgl_is_packed_by_rows(job.u)) {
-        PGL_TRY(pgl_copy(call, job.a, job.u));
-        job.u = job.a;
+    PGL_TRY(pgl_new_block(call, t, t->rows, v.cols, &image));
+    PGL_TRY(u.dtype == t->dtype ? PGL_OK : pgl_new_block(call, t, t->rows, v.cols, &left));
+    PGL_TRY(pgl_apply(call, t, image, v));
+    PGL_TRY(pgl_factor_block(call, image, left, values, &rotation));
+    PGL_TRY(left.data == u.data ? PGL_OK : pgl_copy(call, u, left));
+    PGL_TRY(pgl_multiply(call, v, v, rotation, PGL_IN_DOUBLE));
+    if (!pgl_is_packed_by_rows(left)) {
+        PGL_TRY(pgl_copy(call, image, left));
+        left = image;
     }
-    return measure_residuals(call, search, job.u, values, residuals);
+    return measure_residuals(call, search, left, values, residuals);
 }

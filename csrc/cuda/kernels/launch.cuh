@@ -22,6 +22,8 @@ struct Grid {
     int64_t shared_bytes = 0;
     int64_t static_shared_bytes = 0; // It counts against the same limits.
     unsigned shared_percent = 0;     // How much of the L1 cache may be shared memory; 0 for any.
+    // The blocks wait for each other, so all must run at once. If they cannot, the launch declines.
+    bool together = false;
 };
 
 // A grid for a loop of `threads` iterations that strides by thread_count().
@@ -52,13 +54,21 @@ pgl_status launch(pgl_call *call, void (*kernel)(Parameters...), Grid grid,
     config.blockDim = dim3(grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
     config.stream = pgl_stream(call);
-    cudaLaunchAttribute carveout{};
-    carveout.id = cudaLaunchAttributePreferredSharedMemoryCarveout;
-    carveout.val.sharedMemCarveout = grid.shared_percent;
-    config.attrs = &carveout;
-    config.numAttrs = grid.shared_percent > 0 ? 1 : 0;
-    return pgl_check_cuda(call, cudaLaunchKernelEx(&config, kernel, arguments...),
-                          "launch a kernel");
+    cudaLaunchAttribute attributes[2] = {};
+    config.attrs = attributes;
+    if (grid.shared_percent > 0) {
+        attributes[config.numAttrs].id = cudaLaunchAttributePreferredSharedMemoryCarveout;
+        attributes[config.numAttrs++].val.sharedMemCarveout = grid.shared_percent;
+    }
+    if (grid.together) {
+        attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
+        attributes[config.numAttrs++].val.cooperative = 1;
+    }
+    const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
+    const pgl_status status = pgl_check_cuda(call, error, "launch a kernel");
+    const bool refused =
+        error == cudaErrorCooperativeLaunchTooLarge || error == cudaErrorNotSupported;
+    return grid.together && refused ? PGL_DECLINED : status;
 }
 
 template <typename T>

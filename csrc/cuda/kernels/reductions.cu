@@ -14,24 +14,38 @@ __device__ int64_t warp_count() {
 
 // How many warps share each of `jobs` jobs of this many elements, so as to fill the device.
 int warps_per_job(const pgl_call *call, int64_t jobs, int64_t elements) {
-    const int64_t wanted = pgl_ceil_div(int64_t{32} * pgl_session_of(call)->multiprocessors, jobs);
+    const int64_t wanted = pgl_ceil_div(int64_t{64} * pgl_session_of(call)->multiprocessors, jobs);
     return static_cast<int>(pgl_min(wanted, pgl_ceil_div(elements, 1024)));
 }
 
 // The bits of non-negative doubles order as integers do.
 template <typename T>
 __global__ void max_abs_kernel(unsigned long long *largest, Matrix<T> a, int shares) {
+    constexpr int batch = 8;
     const int64_t size = int64_t{a.rows} * a.cols;
+    const int64_t stride = int64_t{shares} * warp_size;
+    const bool packed = a.row_stride == 1 && (a.cols == 1 || a.col_stride == a.rows);
     for (int64_t task = warp_index(); task < a.count * shares; task += warp_count()) {
         int64_t item = task;
         const int share = take_remainder(item, shares);
         Real<T> found = 0;
-#pragma unroll 4
-        for (int64_t index = (share * warp_size) + lane_index(); index < size;
-             index += int64_t{shares} * warp_size) {
-            int64_t col = index;
-            const int row = take_remainder(col, a.rows);
-            found = greater(found, largest_part(a.get(item, row, col)));
+        for (int64_t first = (share * warp_size) + lane_index(); first < size;
+             first += batch * stride) {
+            T values[batch];
+#pragma unroll
+            for (int i = 0; i < batch; i++) {
+                int64_t index = lesser(first + (i * stride), size - 1);
+                if (packed) {
+                    values[i] = a.address(item, 0, 0)[index];
+                } else {
+                    const int row = take_remainder(index, a.rows);
+                    values[i] = *a.address(item, row, index);
+                }
+            }
+#pragma unroll
+            for (const T value : values) {
+                found = greater(found, largest_part(value));
+            }
         }
         found = max_over(warp_size, found);
         if (lane_index() == 0) {

@@ -164,6 +164,13 @@ __device__ R inverse_root(R x) {
     return fma(guess * missing, fma(R{0.375}, missing, R{0.5}), guess);
 }
 
+// 1 / x, likewise.
+__device__ inline double inverse_of(double x) {
+    const double guess = rough_inverse(x);
+    const double missing = fma(-x, guess, 1.0);
+    return fma(guess, fma(missing, missing, missing), guess);
+}
+
 // For an exponent in the normal range.
 template <typename R>
 __device__ R power_of_two(int exponent) {
@@ -181,6 +188,15 @@ __device__ T exchange(T value, int mask) {
         return {exchange(value.re, mask), exchange(value.im, mask)};
     } else {
         return __shfl_xor_sync(all_lanes, value, mask);
+    }
+}
+
+template <typename T>
+__device__ T value_of_lane(T value, int lane) {
+    if constexpr (is_complex<T>) {
+        return {value_of_lane(value.re, lane), value_of_lane(value.im, lane)};
+    } else {
+        return __shfl_sync(all_lanes, value, lane);
     }
 }
 
