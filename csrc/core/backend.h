@@ -193,7 +193,7 @@ struct pgl_backend {
     /* Ascending eigenvalues, from the lower triangle. `a` is left holding the first `vectors`
        eigenvectors, and PGL_NO_CONVERGENCE also means that they are not orthogonal. */
     pgl_status (*eigh)(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
-    /* Overwrites a = c^H c with the upper triangular c, and sets `inverse` to its inverse. Both
+    /* Overwrites a = c^H c, of which both triangles are read, with the upper triangular c, and sets `inverse` to its inverse. Both
        are garbage for a matrix that is not positive definite, which gets a nonzero host flag. */
     pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
     /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */

@@ -73,9 +73,14 @@ pgl_status pgl_cuda_csr_prune(pgl_call *call, pgl_csr *to, const pgl_csr *from, 
 /* The norms of the columns of a - shift I, on the device. */
 pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, double shift);
 
-/* cholesky in one kernel, for any strides. It sets the flag of each matrix that fails, on the
- * device. */
-bool pgl_cuda_small_cholesky_takes(const pgl_call *call, pgl_matrix a);
+/* Zeroes what is below the diagonal. */
+pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a);
+
+enum {
+    PGL_CUDA_SMALL_CHOLESKY = 64
+};
+
+/* cholesky in one kernel, up to that size and for any strides. It sets the flag of each matrix that fails, on the device. */
 pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *info);
 
 #endif

@@ -141,6 +141,17 @@ static pgl_status multiply_from_left(pgl_call *call, pgl_matrix factor, pgl_matr
                         PGL_IN_DOUBLE);
 }
 
+/* r = c r. */
+static pgl_status move_into_r(pgl_call *call, pgl_matrix c, pgl_matrix r, bool is_diagonal) {
+    if (!is_diagonal) {
+        return multiply_from_left(call, c, r);
+    }
+    pgl_matrix diagonal;
+    PGL_TRY(pgl_new_matrix(call, r.dtype, r.count, 1, r.cols, PGL_ROW_MAJOR, &diagonal));
+    PGL_TRY(pgl_copy(call, diagonal, pgl_diagonal(r)));
+    return call->backend->copy(call, r, c, (pgl_copy_options){.factors = &diagonal});
+}
+
 /* With the first columns of x replaced by those of I, its inverse is [I, x11 c12; 0, c22]. */
 static pgl_status leave_out_columns(pgl_call *call, pgl_matrix c, pgl_matrix x, int64_t settled) {
     pgl_matrix top = pgl_rows(c, 0, settled);
@@ -172,7 +183,7 @@ static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matri
     PGL_TRY(pgl_scale_rows(call, factors->x, factors->x, inverse_lengths));
     PGL_TRY(pgl_scale_columns(call, pass.c, pass.c, lengths));
     if (!pass.shifted && well_conditioned_columns(&pass, q.dtype, 1) == q.cols) {
-        return multiply_from_left(call, pass.c, factors->r);
+        return move_into_r(call, pass.c, factors->r, number == 0);
     }
     int64_t settled = pgl_min(well_conditioned_columns(&pass, q.dtype, 0.5), q.cols - 1);
     settled -= settled % LEAST_SETTLED;
@@ -181,7 +192,7 @@ static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matri
         pgl_record_step(call, PGL_STEP_PARTIAL_PASS);
         PGL_TRY(leave_out_columns(call, pass.c, factors->x, settled));
     }
-    PGL_TRY(multiply_from_left(call, pass.c, factors->r));
+    PGL_TRY(move_into_r(call, pass.c, factors->r, number == 0));
     return pgl_multiply(call, pgl_cols(q, settled, q.cols - settled), q,
                         pgl_cols(factors->x, settled, q.cols - settled), PGL_IN_DOUBLE);
 }

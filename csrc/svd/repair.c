@@ -12,7 +12,11 @@
 #include "dense/vectors.h"
 #include "svd/routes.h"
 
-#define MAX_DEPTH 8
+#define MAX_DEPTH 10
+
+/* A stack is cut where its earliest matrix needs it, which may leave the others no further on. So from
+   this depth, each goes by its own cut. */
+#define SHARED_DEPTH 4
 
 /* The number of leading rows that count as diagonal; at least one. The sum of what is dropped
    bounds the residual, and each row of it bounds the error of the values. */
@@ -75,6 +79,23 @@ static pgl_status solve_trailing_block(pgl_call *call, const pgl_svd_job *job,
     return rotate_columns(call, factors->v, cut, block.v);
 }
 
+static pgl_status solve_each(pgl_call *call, const pgl_svd_job *job, const pgl_factors *factors,
+                             const int64_t *cuts, const double *scales) {
+    for (int64_t item = 0; item < job->a.count; item++) {
+        if (cuts[item] < job->a.cols) {
+            pgl_mark mark = call->arena;
+            pgl_svd_job one = *job;
+            one.values += item * job->a.cols;
+            pgl_factors own = {.x = pgl_items(factors->x, item, 1),
+                               .r = pgl_items(factors->r, item, 1),
+                               .v = pgl_items(factors->v, item, 1)};
+            PGL_TRY(solve_trailing_block(call, &one, &own, cuts[item], scales + item));
+            pgl_release(call, mark);
+        }
+    }
+    return PGL_OK;
+}
+
 typedef struct {
     double value;
     int32_t col;
@@ -132,22 +153,26 @@ pgl_status pgl_repair(pgl_call *call, const pgl_svd_job *job, pgl_factors *facto
     pgl_matrix r = factors->r;
     double *off_diagonal = NULL;
     double *scales = NULL;
+    int64_t *cuts = NULL;
+    PGL_TRY(pgl_host_scratch(call, r.count, sizeof *cuts, (void *)&cuts));
     PGL_TRY(pgl_new_column_values(call, r, &off_diagonal));
     PGL_TRY(pgl_host_scratch(call, r.count, sizeof *scales, (void *)&scales));
     PGL_TRY(pgl_fetch_row(call, job->values, pgl_diagonal(r)));
     PGL_TRY(call->backend->fill(call, pgl_diagonal(r), 0));
     PGL_TRY(call->backend->column_norms(call, off_diagonal, pgl_transpose(r)));
 
-    int64_t cut = r.cols;
+    int64_t least_cut = r.cols;
     for (int64_t item = 0; item < r.count; item++) {
         int64_t first = item * r.cols;
         double norm = 0;
-        cut = pgl_min(cut, find_cut(job, job->values + first, off_diagonal + first, &norm));
+        cuts[item] = find_cut(job, job->values + first, off_diagonal + first, &norm);
+        least_cut = pgl_min(least_cut, cuts[item]);
         scales[item] = norm > 0 ? 1 / norm : 1;
     }
-    if (cut < r.cols) {
+    if (least_cut < r.cols) {
         PGL_TRY(pgl_store_row(call, pgl_diagonal(r), job->values, false));
-        PGL_TRY(solve_trailing_block(call, job, factors, cut, scales));
+        PGL_TRY(job->depth < SHARED_DEPTH ? solve_trailing_block(call, job, factors, least_cut, scales)
+                                          : solve_each(call, job, factors, cuts, scales));
     }
     PGL_TRY(sort_descending(call, job, factors));
     pgl_release(call, mark);

@@ -16,8 +16,9 @@ constexpr double least_rho = 0x1p-80;
 constexpr double least_offset = 0x1p-400;
 constexpr double least_value = 0x1p-72; // Any less comes from those.
 
-// Half of the later ones are bisections, so this many always suffice.
-constexpr int most_iterations = 160;
+// A root takes about four steps, and rarely fifteen. Bisection finishes any that takes more.
+constexpr int most_model_steps = 40;
+constexpr int most_iterations = most_model_steps + 64;
 
 struct alignas(16) Pole {
     double value;
@@ -146,7 +147,7 @@ struct Bracket {
         if (done) {
             at = short_step ? next : at;
         } else {
-            const bool trusted = next > low && next < high && (iteration < 10 || iteration % 2 == 0);
+            const bool trusted = next > low && next < high && iteration < most_model_steps;
             at = trusted ? next : sqrt(low * high);
         }
     }

@@ -1,33 +1,112 @@
-// The teams of the reduction to tridiagonal form: how many blocks, and what each of them keeps.
-#include "cuda/kernels/eigh_reduce.cuh"
+// The reduction of a matrix whose whole lines fit in the shared memory of a team, and the choice of teams.
+#include "cuda/kernels/eigh_team.cuh"
 
 namespace pgl::reduction {
 namespace {
 
-// The entries of each vector that a thread can hold. With the most, some spill from its registers.
-constexpr int square_slots = 4;
-template <typename T>
-constexpr int triangle_slots = is_complex<T> ? 4 : 8;
-template <typename T>
-constexpr int most_slots = 3 * triangle_slots<T> / 2;
+// A tile is 32 entries of each strand of a batch.
+constexpr int strand_bytes = warp_size * entry_bytes;
+constexpr int tile_bytes = batch * strand_bytes;
 
-struct Chip {
-    int blocks;
-    int64_t shared_bytes;
+template <typename T, int Warps, int Slots>
+struct Square : Member<T, Warps, Slots> {
+    using Base = Member<T, Warps, Slots>;
+    using Base::job, Base::lines, Base::live, Base::m, Base::rank, Base::slice;
 
-    // Tests take a sliver of it, so that small matrices need teams and triangles.
-    explicit Chip(const pgl_call *call)
-        : blocks(pgl_session_of(call)->multiprocessors),
-          shared_bytes(pgl_session_of(call)->shared_bytes) {
-        if (!pgl_step_enabled(call, PGL_STEP_WHOLE_CHIP)) {
-            blocks = lesser(blocks, 5);
-            shared_bytes = 12 * PGL_KIB;
+    int stride = batch * static_cast<int>(blockDim.x / Base::width);
+    int strand_pitch = job.pitch() * entry_bytes;
+    int entries = job.entries_offset();
+    int own_entries = entries + place_of(this->col);
+
+    __device__ static int place_of(unsigned j) {
+        return static_cast<int>((j / warp_size * tile_bytes) + (j % warp_size * entry_bytes));
+    }
+
+    // For the batch that starts at strand `first`.
+    __device__ Entry<T> &own_entry(int first, int within, int slot) const {
+        return at_offset<Entry<T>>(own_entries + (first * strand_pitch) + (within * strand_bytes) +
+                                   (slot * Warps * tile_bytes));
+    }
+
+    __device__ explicit Square(const Job<T> &given) : Base(given) {
+#pragma unroll 1
+        for (int first = slice * batch; first < live; first += stride) {
+            this->for_slots(m, [&](int slot, int j) {
+#pragma unroll
+                for (int i = 0; i < batch; i++) {
+                    own_entry(first, i, slot) = this->load_entry(first + i, j);
+                }
+            });
         }
+    }
+
+    // A warp that has run out of entries makes one last pass, which zeroes its sums.
+    __device__ void pass() const {
+        const int end = this->warp_start <= m ? live : 0;
+#pragma unroll 1
+        for (int first = slice * batch; first < end; first += stride) {
+            Entry<T> own_u[batch];
+            Entry<T> own_w[batch];
+#pragma unroll
+            for (int i = 0; i < batch; i++) {
+                own_u[i] = this->strand(first + i).u;
+                own_w[i] = this->strand(first + i).w;
+            }
+            T line_sums[batch * lines] = {};
+            this->for_slots(m, [&](int slot, int /*j*/) {
+                Entry<T> held[batch];
+#pragma unroll
+                for (int i = 0; i < batch; i++) {
+                    held[i] = own_entry(first, i, slot);
+                }
+#pragma unroll
+                for (int i = 0; i < batch; i++) {
+                    this->update(held[i], own_u[i], own_w[i], slot, line_sums + (i * lines));
+                    own_entry(first, i, slot) = held[i];
+                }
+            });
+            this->store_sums(first, line_sums);
+        }
+    }
+
+    __device__ void send() const {
+        this->for_sums([&](unsigned local, int within, int line, T sum) {
+            const unsigned in_batch = local % batch;
+            const T next = at_offset<T>(entries + place_of(m - 1) + ((local - in_batch) * strand_pitch) +
+                                        (in_batch * strand_bytes) + (within * sizeof(T)));
+            post_pair(this->mailbox() + (2 * line), sum, conj(next), this->tag());
+        });
+    }
+
+    __device__ void run() {
+        for (this->take_column(); m > 0; this->take_column()) {
+            pass();
+            __syncthreads();
+            send();
+            // Nobody would wait for it from here on, so its mail might be overwritten.
+            if (rank > 0 && rank * lines >= m - 1) {
+                return;
+            }
+            const Reflector<T> reflector = this->reflect();
+            this->receive();
+            this->advance(reflector);
+        }
+        this->write_diagonal();
     }
 };
 
-int round_up(int64_t value, int unit) {
-    return static_cast<int>(pgl_ceil_div(value, unit)) * unit;
+// Long lines leave no room for several slices, and need the registers of those.
+constexpr int most_square_slots = 8;
+constexpr int most_square_warps = 8;
+
+__host__ __device__ constexpr int threads_for(int slots) {
+    return slots > 2 ? most_square_warps * warp_size : most_threads;
+}
+
+template <typename T, int Warps, int Slots>
+__global__ void __launch_bounds__(threads_for(Slots), 1)
+    square_kernel(const __grid_constant__ Job<T> job) {
+    Square<T, Warps, Slots>(job).run();
 }
 
 int knob(const char *name, int usual) { //KNOB
@@ -39,34 +118,28 @@ Job<T> square_job(int size, int team) {
     Job<T> job{};
     job.size = size;
     job.team = team;
-    job.width = lesser(round_up(pgl_ceil_div(size, knob("SL", 1)), warp_size), most_threads);
-    const auto lines = static_cast<int>(pgl_ceil_div(size, team));
-    job.lines = round_up(lines, batch<T>);
-    job.room = lines * (size - 1);
+    job.warps = size <= knob("W4", 128) ? 4 : most_square_warps;
+    job.strands = round_up(static_cast<int>(pgl_ceil_div(size, team * strand_lines<T>)), batch);
+    job.room = job.strands * job.pitch();
     return job;
 }
 
 template <typename T>
-int64_t shared_bytes_of(const Job<T> &job) {
-    return job.bytes_without_lines() + (job.room * int64_t{sizeof(T)});
-}
-
-template <typename T>
 bool fits(Chip chip, int size, int team) {
-    return size <= square_slots * most_threads &&
-           shared_bytes_of(square_job<T>(size, team)) <= chip.shared_bytes;
+    return size <= most_square_slots * most_square_warps * warp_size &&
+           square_job<T>(size, team).shared_bytes() <= chip.shared_bytes;
 }
 
 // The largest square that the whole chip holds, up to `size`.
 template <typename T>
 int largest_square(Chip chip, int size) {
     while (!fits<T>(chip, size, chip.blocks)) {
-        size--;
+        size = (size - 1) / 8 * 8;
     }
     return size;
 }
 
-// More blocks shorten the pass, until each has one batch of lines. But a single block needs no
+// More blocks shorten the pass, until each has one batch of strands. But a single block needs no
 // exchange, and a long stack is best served by the smallest teams.
 template <typename T>
 int choose_team(Chip chip, int size, int64_t count) {
@@ -79,52 +152,43 @@ int choose_team(Chip chip, int size, int64_t count) {
     }
     const int64_t waves = pgl_ceil_div(count, chip.blocks / fewest);
     const int64_t most = chip.blocks / pgl_ceil_div(count, waves);
-    return static_cast<int>(pgl_max(pgl_min(most, pgl_ceil_div(size, knob("LN", batch<T>))), fewest));
+    const int64_t useful = pgl_ceil_div(size, knob("LN", 1) * batch * strand_lines<T>);
+    return static_cast<int>(pgl_max(pgl_min(most, useful), fewest));
+}
+
+template <typename T, int Warps, int Slots>
+pgl_status launch_waves(pgl_call *call, Job<T> job) {
+    constexpr int width = Warps * warp_size;
+    if constexpr (Slots < (Warps < most_square_warps ? 2 : most_square_slots)) {
+        if (job.size > Slots * width) {
+            return launch_waves<T, Warps, 2 * Slots>(call, job);
+        }
+    }
+    const int64_t count = job.t.count;
+    const int64_t at_once = job.team == 1 ? count : Chip(call).blocks / job.team;
+    const int slices = lesser(lesser(threads_for(Slots), knob("TH", 512)) / width, job.strands / batch);
+    for (; job.first_item < count; job.first_item += at_once) {
+        Grid grid{lesser(at_once, count - job.first_item) * job.team, slices * width,
+                  job.shared_bytes()};
+        grid.together = job.team > 1;
+        PGL_TRY(launch(call, square_kernel<T, Warps, Slots>, grid, job));
+        job.mail += job.team > 1 ? at_once * job.vector_mail() : 0;
+    }
+    return PGL_OK;
 }
 
 template <typename T>
 pgl_status reduce_squares(pgl_call *call, const pgl_tridiagonal &t, T *a, int size) {
-    const Chip chip(call);
-    Job<T> job = square_job<T>(size, choose_team<T>(chip, size, t.count));
+    Job<T> job = square_job<T>(size, choose_team<T>(Chip(call), size, t.count));
     job.t = t;
     job.a = a;
-    const int64_t at_once = job.team == 1 ? t.count : chip.blocks / job.team;
     if (job.team > 1) {
-        PGL_TRY(scratch(call, t.count * job.mail_for_vectors(), job.mail));
-        PGL_TRY(pgl_cuda_set_bytes(call, job.mail, 0,
-                                   t.count * job.mail_for_vectors() * int64_t{sizeof(T)}));
-    }
-    const int slices = lesser(knob("TH", most_threads) / job.width, job.lines / batch<T>);
-    const auto kernel = size <= job.width ? reduce_kernel<T, 1, false>
-                                          : reduce_kernel<T, square_slots, false>;
-    for (; job.first_item < t.count; job.first_item += at_once) {
-        Grid grid{lesser(at_once, t.count - job.first_item) * job.team, greater(slices, 1) * job.width,
-                  shared_bytes_of(job)};
-        grid.together = job.team > 1;
-        PGL_TRY(launch(call, kernel, grid, job));
-        job.mail += job.team > 1 ? at_once * job.mail_for_vectors() : 0;
-    }
-    return PGL_OK;
-}
-
-template <typename T>
-pgl_status reduce_triangles(pgl_call *call, const pgl_tridiagonal &t, T *a, int size, int stop) {
-    const Chip chip(call);
-    Job<T> job{t, a, 0, size, stop, chip.blocks, lesser(round_up(size / 2, warp_size), most_threads)};
-    job.lines = round_up(pgl_ceil_div(size, job.team), batch<T>);
-    job.room = static_cast<int>((chip.shared_bytes - job.bytes_without_lines()) / sizeof(T));
-    const int64_t mail = job.mail_for_vectors() + ((job.team + int64_t{1}) * job.part_pitch());
-    PGL_TRY(scratch(call, mail, job.mail));
-    Grid grid{job.team, job.width, shared_bytes_of(job)};
-    grid.together = true;
-    const auto kernel = size <= triangle_slots<T> * job.width
-                            ? reduce_kernel<T, triangle_slots<T>, true>
-                            : reduce_kernel<T, most_slots<T>, true>;
-    for (; job.first_item < t.count; job.first_item++) {
+        const int64_t mail = t.count * job.vector_mail();
+        PGL_TRY(scratch(call, mail, job.mail));
         PGL_TRY(pgl_cuda_set_bytes(call, job.mail, 0, mail * int64_t{sizeof(T)}));
-        PGL_TRY(launch(call, kernel, grid, job));
     }
-    return PGL_OK;
+    return job.warps < most_square_warps ? launch_waves<T, 4, 1>(call, job)
+                                         : launch_waves<T, most_square_warps, 1>(call, job);
 }
 
 } // namespace
@@ -138,8 +202,8 @@ bool pgl_cuda_reduction_takes(const pgl_call *call, pgl_matrix a) {
         using namespace reduction;
         using T = Wide<decltype(zero)>;
         const Chip chip(call);
-        const int third = greater(a.cols * 3 / 10, 1);
-        return a.cols <= most_slots<T> * most_threads && fits<T>(chip, third, chip.blocks);
+        return a.cols <= most_slots<T> * most_threads &&
+               fits<T>(chip, greater(a.cols * 2 / 7, 1), chip.blocks);
     });
 }
 
@@ -147,15 +211,8 @@ pgl_status pgl_cuda_reduce(pgl_call *call, const pgl_tridiagonal *t, pgl_matrix 
     return with_type(a.dtype, [&](auto zero) {
         using namespace reduction;
         using T = Wide<decltype(zero)>;
-        T *const data = reinterpret_cast<T *>(a.data);
-        const int square = largest_square<T>(Chip(call), t->n);
-        int size = t->n;
-        for (const int stop : {greater(triangle_slots<T> * most_threads, square), square}) {
-            if (size > stop) {
-                PGL_TRY(reduce_triangles(call, *t, data, size, stop));
-                size = stop;
-            }
-        }
-        return reduce_squares(call, *t, data, size);
+        const int size = largest_square<T>(Chip(call), t->n);
+        PGL_TRY(size < t->n ? reduce_triangles(call, *t, a, size) : PGL_OK);
+        return reduce_squares(call, *t, reinterpret_cast<T *>(a.data), size);
     });
 }

@@ -227,10 +227,11 @@ pgl_status launch_fill(pgl_call *call, pgl_matrix to, Rule rule) {
 
 struct Constant {
     double constant;
+    bool only_below_diagonal;
 
-    __device__ bool operator()(Position /*at*/, double &value) const {
+    __device__ bool operator()(Position at, double &value) const {
         value = constant;
-        return true;
+        return !only_below_diagonal || at.row > at.col;
     }
 };
 
@@ -283,7 +284,11 @@ pgl_status pgl_cuda_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_cop
 }
 
 pgl_status pgl_cuda_fill(pgl_call *call, pgl_matrix to, double value) {
-    return launch_fill(call, to, Constant{value});
+    return launch_fill(call, to, Constant{value, false});
+}
+
+pgl_status pgl_cuda_keep_upper(pgl_call *call, pgl_matrix a) {
+    return launch_fill(call, a, Constant{0, true});
 }
 
 pgl_status pgl_cuda_fill_noise(pgl_call *call, pgl_matrix to, const double *amplitudes,

@@ -9,18 +9,26 @@
 
 namespace pgl {
 
+__device__ inline double with_tag(double value, int tag) {
+    return __longlong_as_double((__double_as_longlong(value) & ~1LL) | static_cast<unsigned>(tag));
+}
+
 __device__ inline void post(double *place, double value, int tag) {
-    const long long bits = (__double_as_longlong(value) & ~1LL) | tag;
+    value = with_tag(value, tag);
 #ifdef __CUDA_ARCH__
-    asm volatile("st.relaxed.gpu.b64 [%0], %1;" ::"l"(place), "l"(bits));
+    asm volatile("st.relaxed.gpu.f64 [%0], %1;" ::"l"(place), "d"(value));
 #else
-    *place = __longlong_as_double(bits);
+    *place = value;
 #endif
 }
 
 __device__ inline void post(Complex<double> *place, Complex<double> value, int tag) {
-    post(&place->re, value.re, tag);
-    post(&place->im, value.im, tag);
+    value = {with_tag(value.re, tag), with_tag(value.im, tag)};
+#ifdef __CUDA_ARCH__
+    asm volatile("st.relaxed.gpu.v2.f64 [%0], {%1, %2};" ::"l"(place), "d"(value.re), "d"(value.im));
+#else
+    *place = value;
+#endif
 }
 
 __device__ inline double peek(const double *place) {
@@ -43,7 +51,17 @@ __device__ inline Complex<double> peek(const Complex<double> *place) {
     return value;
 }
 
-// Two neighbours, in one instruction if they are real.
+// These two move neighbours, in one instruction if they are real.
+template <typename T>
+__device__ void post_pair(T *place, T first, T second, int tag) {
+    if constexpr (is_complex<T>) {
+        post(place, first, tag);
+        post(place + 1, second, tag);
+    } else {
+        post(reinterpret_cast<Complex<double> *>(place), {first, second}, tag);
+    }
+}
+
 template <typename T>
 __device__ void peek_pair(const T *place, T &first, T &second) {
     if constexpr (is_complex<T>) {
@@ -58,8 +76,9 @@ __device__ void peek_pair(const T *place, T &first, T &second) {
 
 template <typename T>
 __device__ bool has_tag(T value, int tag) {
-    const bool in_real = (__double_as_longlong(real(value)) & 1) == tag;
-    return is_complex<T> ? in_real && (__double_as_longlong(imag(value)) & 1) == tag : in_real;
+    const auto wrong = static_cast<int>(__double_as_longlong(real(value))) ^ tag;
+    const auto wrong_imag = static_cast<int>(__double_as_longlong(imag(value))) ^ tag;
+    return ((is_complex<T> ? wrong | wrong_imag : wrong) & 1) == 0;
 }
 
 } // namespace pgl
