@@ -22,7 +22,10 @@ def clustered_matrices(n, dtype):
     is_joint = np.arange(n - 1) % 21 == 20
     place = np.linspace(0, 1, n)
     matrices = [
-        *(with_tridiagonal_gram(wilkinson, np.where(is_joint, glue, 1)) for glue in (0, 1e-14, 1e-8)),
+        *(
+            with_tridiagonal_gram(wilkinson, np.where(is_joint, glue, 1))
+            for glue in (0, 1e-14, 1e-8)
+        ),
         with_tridiagonal_gram(np.full(n, 2.0), np.ones(n - 1)),
         with_tridiagonal_gram(np.ones(n), np.full(n - 1, 1e-15)),
         *(with_values(n, n, 1 + width * place, dtype) for width in (1e-15, 1e-11, 1e-6)),

@@ -78,6 +78,12 @@ def test_gram_route_on_blas(fw, dtype):
         check_svd(fw, mixed_stack(300, 17, dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(2, 301, 68), (531, 101), (290, 130)], ids=str)
+def test_wide_gram_kernel(fw, shape, dtype):
+    check_svd(fw, gaussian(shape, dtype))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_widest_narrow_kernels(fw, dtype):
     check_svd(fw, gaussian((1100, 61), dtype))

@@ -78,6 +78,7 @@ typedef struct {
 typedef struct {
     pgl_matrix a, u, s, v;
     pgl_lead lead;
+    bool is_gram; /* Then eigh is the other way to do it. */
     /* Only if `jacobi_takes` it: `u` and `v` get the unitary and the Hermitian polar factor. */
     const pgl_polar_form *polar;
 } pgl_small_svd;
@@ -181,11 +182,13 @@ struct pgl_backend {
     /* ---- Products ---- */
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
-    /* Kernels that compute in double precision straight from any layout, for an `a` of up to
-       `narrow_width` real columns, which may be 0. g = a^H a; and c = a x, where c is of a's type,
-       is no wider, and may be part of it. g and x are wide. */
+    /* Optional kernels that compute in double precision straight from the caller's array. g = a^H
+       a, which is wide. */
+    bool (*direct_gram_takes)(const pgl_call *call, pgl_matrix a);
+    pgl_status (*direct_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
+    /* c = a x, for a wide x and any a of up to `narrow_width` real columns. c is of a's type, is no
+     * wider, and may be part of it. */
     int64_t narrow_width;
-    pgl_status (*narrow_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
     pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
     /* ---- Factorisations of finite, well-scaled, packed column-major stacks of a wide type ---- */
@@ -193,8 +196,9 @@ struct pgl_backend {
     /* Ascending eigenvalues, from the lower triangle. `a` is left holding the first `vectors`
        eigenvectors, and PGL_NO_CONVERGENCE also means that they are not orthogonal. */
     pgl_status (*eigh)(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
-    /* Overwrites a = c^H c, of which both triangles are read, with the upper triangular c, and sets `inverse` to its inverse. Both
-       are garbage for a matrix that is not positive definite, which gets a nonzero host flag. */
+    /* Overwrites a = c^H c, of which both triangles are read, with the upper triangular c, and sets
+       `inverse` to its inverse. Both are garbage for a matrix that is not positive definite, which
+       gets a nonzero host flag. */
     pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
     /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */
     pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);

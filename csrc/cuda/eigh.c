@@ -1,4 +1,4 @@
-/* The eigenpairs of a stack of Hermitian matrices, with one wait for the device.
+/* The eigenpairs of a stack of Hermitian matrices; the host waits only at the end.
 
    1. A persistent kernel reduces each matrix to tridiagonal form.
    2. Values alone come from bisection. Otherwise divide and conquer solves the tridiagonal problem,
@@ -61,16 +61,18 @@ static pgl_status divide_and_conquer(pgl_call *call, const pgl_tridiagonal *t, p
     PGL_TRY(pgl_scratch(call, rows, sizeof *parts.values, (void *)&parts.values));
 
     int levels = __builtin_ctzll((uint64_t)leaves);
-    parts.vectors = pgl_packed(buffers[levels % 2], PGL_F64, rows / size, size, size, PGL_ROW_MAJOR);
+    parts.vectors =
+        pgl_packed(buffers[levels % 2], PGL_F64, rows / size, size, size, PGL_ROW_MAJOR);
     PGL_TRY(pgl_cuda_solve_leaves(call, t, &parts, failed));
     for (; levels > 0; levels--, size *= 2) {
         int64_t cols = levels == 1 ? vectors.cols : 2 * size;
-        pgl_matrix mixes = pgl_packed(mix_buffer, PGL_F64, rows / size, size, cols, PGL_COLUMN_MAJOR);
+        pgl_matrix mixes =
+            pgl_packed(mix_buffer, PGL_F64, rows / size, size, cols, PGL_COLUMN_MAJOR);
         char *target = buffers[(levels - 1) % 2];
         PGL_TRY(pgl_cuda_merge(call, t, &parts, mixes, scratch));
-        PGL_TRY(pgl_blas_multiply(call,
-                                  pgl_packed(target, PGL_F64, rows / size, size, cols, PGL_ROW_MAJOR),
-                                  parts.vectors, mixes, PGL_SET));
+        PGL_TRY(pgl_blas_multiply(
+            call, pgl_packed(target, PGL_F64, rows / size, size, cols, PGL_ROW_MAJOR),
+            parts.vectors, mixes, PGL_SET));
         parts.vectors = pgl_packed(target, PGL_F64, rows / size / 2, 2 * size, cols, PGL_ROW_MAJOR);
     }
     pgl_matrix found = pgl_packed(parts.values, PGL_F64, t->count, 1, padded, PGL_ROW_MAJOR);
@@ -99,8 +101,9 @@ static pgl_status transform_back(pgl_call *call, const pgl_tridiagonal *t, int64
     for (int64_t first = u.cols - width; first >= 0; first -= width) {
         int64_t rows = u.rows - first;
         pgl_matrix z = pgl_rows(vectors, first, rows);
-        PGL_TRY(pgl_blas_multiply(
-            call, along, pgl_adjoint(pgl_rows(pgl_cols(u, first, width), first, rows)), z, PGL_SET));
+        PGL_TRY(pgl_blas_multiply(call, along,
+                                  pgl_adjoint(pgl_rows(pgl_cols(u, first, width), first, rows)), z,
+                                  PGL_SET));
         PGL_TRY(pgl_blas_multiply(call, z, pgl_rows(pgl_cols(uf, first, width), first, rows), along,
                                   PGL_SUBTRACT));
     }
@@ -108,14 +111,12 @@ static pgl_status transform_back(pgl_call *call, const pgl_tridiagonal *t, int64
 }
 
 static pgl_status by_own_kernels(pgl_call *call, pgl_matrix a, int64_t vectors, double *host) {
-    /* The flag lies after the values, so that one wait fetches both. */
     int64_t count = a.count * a.cols;
-    int64_t bytes = (count + 1) * (int64_t)sizeof *host;
     double *values = NULL;
-    double *fetched = NULL;
+    int *flag = NULL;
     pgl_tridiagonal t;
-    PGL_TRY(new_zeros(call, bytes, (void *)&values));
-    PGL_TRY(pgl_host_scratch(call, bytes, 1, (void *)&fetched));
+    PGL_TRY(pgl_scratch(call, count, sizeof *values, (void *)&values));
+    PGL_TRY(new_zeros(call, sizeof *flag, (void *)&flag));
     PGL_TRY(new_tridiagonal(call, a, vectors > 0, &t));
     pgl_mark mark = call->arena;
     PGL_TRY(pgl_cuda_reduce(call, &t, a));
@@ -125,15 +126,14 @@ static pgl_status by_own_kernels(pgl_call *call, pgl_matrix a, int64_t vectors, 
     } else {
         PGL_TRY(divide_and_conquer(call, &t,
                                    pgl_packed(values, PGL_F64, a.count, 1, a.cols, PGL_ROW_MAJOR),
-                                   pgl_cols(a, 0, vectors), (int *)(values + count)));
+                                   pgl_cols(a, 0, vectors), flag));
         pgl_release(call, mark);
         PGL_TRY(transform_back(call, &t, block_width(a), pgl_cols(a, 0, vectors)));
     }
-    PGL_TRY(pgl_cuda_download(call, fetched, values, bytes));
     int failed = 0;
-    memcpy(&failed, fetched + count, sizeof failed);
+    PGL_TRY(pgl_cuda_download(call, host, values, count * (int64_t)sizeof *host));
+    PGL_TRY(pgl_cuda_download(call, &failed, flag, sizeof failed));
     for (int64_t i = 0; i < count; i++) {
-        host[i] = fetched[i];
         failed |= !isfinite(host[i]);
     }
     return failed ? PGL_NO_CONVERGENCE : PGL_OK;

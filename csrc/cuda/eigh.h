@@ -1,4 +1,5 @@
-/* The kernels of our Hermitian eigensolver, which eigh.c puts in order. Each takes a whole stack. */
+/* The kernels of our Hermitian eigensolver, which eigh.c puts in order. Each takes a whole stack.
+ */
 #ifndef PGL_CUDA_EIGH_H
 #define PGL_CUDA_EIGH_H
 

@@ -38,7 +38,8 @@ enum {
     PGL_CUDA_NARROW_WIDTH = 64
 };
 
-pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
+bool pgl_cuda_direct_gram_takes(const pgl_call *call, pgl_matrix a);
+pgl_status pgl_cuda_direct_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
@@ -80,7 +81,8 @@ enum {
     PGL_CUDA_SMALL_CHOLESKY = 64
 };
 
-/* cholesky in one kernel, up to that size and for any strides. It sets the flag of each matrix that fails, on the device. */
+/* cholesky in one kernel, up to that size and for any strides. It sets the flag of each matrix that
+ * fails, on the device. */
 pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *info);
 
 #endif

@@ -71,3 +71,11 @@ pgl_status pgl_centered_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g) {
     PGL_TRY(find_negated_means(call, &centered));
     return pgl_adjusted_gram(call, &centered, g);
 }
+
+pgl_status pgl_subtract_outer(pgl_call *call, pgl_matrix g, pgl_matrix row, double weight) {
+    pgl_matrix left;
+    PGL_TRY(pgl_new_matrix(call, g.dtype, 1, g.rows, 1, PGL_ROW_MAJOR, &left));
+    PGL_TRY(pgl_copy(call, left, pgl_adjoint(row)));
+    PGL_TRY(pgl_scale(call, left.data, g.dtype, g.rows, (pgl_number){weight, 0}));
+    return pgl_multiply_in_runs(call, g, left, row, PGL_SUBTRACT);
+}

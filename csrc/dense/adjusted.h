@@ -23,4 +23,7 @@ pgl_status pgl_adjusted_gram(pgl_call *call, const pgl_adjusted *from, pgl_matri
 /* As pgl_gram, for one matrix less its column means. */
 pgl_status pgl_centered_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
 
+/* g -= weight row^H row, which centres a Gram matrix whose means are too small to cancel. */
+pgl_status pgl_subtract_outer(pgl_call *call, pgl_matrix g, pgl_matrix row, double weight);
+
 #endif

@@ -109,11 +109,12 @@ pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t f
     a.conj = false;
     g.conj = false;
     pgl_mark mark = call->arena;
-    bool narrow = pgl_is_narrow(call, a);
-    if (narrow) {
+    bool direct = pgl_step_enabled(call, PGL_STEP_NARROW) && call->backend->direct_gram_takes &&
+                  call->backend->direct_gram_takes(call, a);
+    if (direct) {
         pgl_record_step(call, PGL_STEP_NARROW);
     }
-    pgl_status status = narrow ? call->backend->narrow_gram(call, g, a)
+    pgl_status status = direct ? call->backend->direct_gram(call, g, a)
                                : gram_by_panels(call, g, a, plan_for(a, first_col));
     pgl_release(call, mark);
     return status;

@@ -69,14 +69,6 @@ static pgl_status center_full_columns(pgl_call *call, pgl_spgemm *product, pgl_m
     return sum_columns(call, product, sums);
 }
 
-static pgl_status subtract_means(pgl_call *call, pgl_matrix g, pgl_matrix sums, int64_t rows) {
-    pgl_matrix left;
-    PGL_TRY(pgl_new_matrix(call, g.dtype, 1, g.rows, 1, PGL_ROW_MAJOR, &left));
-    PGL_TRY(pgl_copy(call, left, pgl_adjoint(sums)));
-    PGL_TRY(pgl_scale(call, left.data, g.dtype, g.rows, (pgl_number){1 / (double)rows, 0}));
-    return pgl_multiply_in_runs(call, g, left, sums, PGL_SUBTRACT);
-}
-
 /* The product is of a^T and a, and g of their type. */
 static pgl_status multiply(pgl_call *call, pgl_matrix g, pgl_spgemm product) {
     if (pgl_is_complex(g.dtype)) {
@@ -110,7 +102,7 @@ static pgl_status of_sparse(pgl_call *call, pgl_matrix result, const pgl_operand
         PGL_TRY(pgl_new_matrix(call, dtype, 1, g.rows, g.cols, PGL_ROW_MAJOR, &g));
     }
     PGL_TRY(multiply(call, g, product));
-    PGL_TRY(center ? subtract_means(call, g, sums, a->rows) : PGL_OK);
+    PGL_TRY(center ? pgl_subtract_outer(call, g, sums, 1 / (double)a->rows) : PGL_OK);
     return g.data == result.data ? PGL_OK : pgl_copy(call, result, g);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/arena.h"
 #include "dense/products.h"
+#include "dense/reduce.h"
 #include "dense/vectors.h"
 #include "svd/routes.h"
 
@@ -27,20 +28,19 @@ static pgl_status by_jacobi(pgl_call *call, const pgl_eigen_job *job, pgl_small_
 
 /* Adds noise the size of one rounding error, with `spare` as a buffer. Exact structure, such as
    equal or vanishing entries, is what makes the reduction to tridiagonal form underflow. */
-static pgl_status perturb(pgl_call *call, pgl_matrix g, const double *diagonal, pgl_matrix spare) {
-    double *amplitudes = NULL;
-    PGL_TRY(pgl_new_column_values(call, g, &amplitudes));
-    for (int64_t first = 0; first < g.count * g.cols; first += g.cols) {
-        double largest = 0;
-        for (int64_t col = 0; col < g.cols; col++) {
-            largest = pgl_larger(largest, diagonal[first + col]);
-        }
-        for (int64_t col = 0; col < g.cols; col++) {
-            amplitudes[first + col] = DBL_EPSILON * largest;
-        }
-    }
+static pgl_status perturb(pgl_call *call, pgl_matrix g, pgl_matrix spare) {
+    pgl_matrix largest = pgl_transpose(pgl_diagonal(g));
+    pgl_matrix amplitudes;
+    pgl_matrix epsilon;
+    PGL_TRY(pgl_reduce_columns(call, &largest, PGL_LARGEST));
+    PGL_TRY(pgl_new_matrix(call, PGL_F64, g.count, 1, g.cols, PGL_ROW_MAJOR, &amplitudes));
+    PGL_TRY(pgl_new_factor(call, DBL_EPSILON, &epsilon));
+    largest.cols = g.cols;
+    largest.col_stride = 0;
+    PGL_TRY(
+        call->backend->copy(call, amplitudes, largest, (pgl_copy_options){.factors = &epsilon}));
     PGL_TRY(call->backend->fill(call, spare, 0));
-    PGL_TRY(pgl_fill_noise(call, spare, amplitudes, 0));
+    PGL_TRY(call->backend->fill_noise(call, spare, (const double *)amplitudes.data, 0));
     return call->backend->copy(call, g, spare, (pgl_copy_options){.add = true});
 }
 
@@ -49,19 +49,15 @@ static pgl_status by_eigh(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v
     pgl_matrix g = job->g;
     int64_t n = g.cols;
     double *scales = NULL;
-    double *diagonal = NULL;
+    pgl_matrix traces = pgl_transpose(pgl_diagonal(g));
     PGL_TRY(pgl_host_scratch(call, g.count, sizeof *scales, (void *)&scales));
-    PGL_TRY(pgl_new_column_values(call, g, &diagonal));
-    PGL_TRY(pgl_fetch_row(call, diagonal, pgl_diagonal(g)));
+    PGL_TRY(pgl_reduce_columns(call, &traces, PGL_SUM));
+    PGL_TRY(pgl_fetch_row(call, scales, traces));
     for (int64_t item = 0; item < g.count; item++) {
-        double trace = 0;
-        for (int64_t col = 0; col < n; col++) {
-            trace += diagonal[(item * n) + col];
-        }
-        if (!is_usable(job->scaled, trace)) {
+        if (!is_usable(job->scaled, scales[item])) {
             return PGL_DECLINED;
         }
-        scales[item] = -pgl_unit_scale(trace);
+        scales[item] = -pgl_unit_scale(scales[item]);
     }
 
     /* Without vectors a failure would go unseen, so then the matrix is perturbed from the start. */
@@ -73,15 +69,16 @@ static pgl_status by_eigh(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v
         }
         pgl_record_step(call, (pgl_step)step);
         if (step == PGL_STEP_PERTURBED_EIGH) {
-            PGL_TRY(perturb(call, g, diagonal, v));
+            PGL_TRY(perturb(call, g, v));
         }
         PGL_TRY(pgl_scale_matrices(call, v, g, scales));
         status = call->backend->eigh(call, v, job->vectors, job->values);
     }
     PGL_TRY(status);
     for (int64_t item = 0; item < g.count; item++) {
+        double undo = 1 / scales[item];
         for (int64_t col = 0; col < n; col++) {
-            job->values[(item * n) + col] /= scales[item];
+            job->values[(item * n) + col] *= undo;
         }
     }
     return PGL_OK;
@@ -89,7 +86,8 @@ static pgl_status by_eigh(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v
 
 pgl_status pgl_eigenpairs(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v) {
     pgl_mark mark = call->arena;
-    pgl_small_svd small = {.a = job->g, .u = job->vectors > 0 ? v : (pgl_matrix){0}};
+    pgl_small_svd small = {
+        .a = job->g, .is_gram = true, .u = job->vectors > 0 ? v : (pgl_matrix){0}};
     PGL_TRY(pgl_jacobi_takes(call, &small) ? by_jacobi(call, job, small) : by_eigh(call, job, v));
     pgl_release(call, mark);
     return pgl_poll(call);

@@ -14,8 +14,8 @@
 
 #define MAX_DEPTH 10
 
-/* A stack is cut where its earliest matrix needs it, which may leave the others no further on. So from
-   this depth, each goes by its own cut. */
+/* A stack is cut where its earliest matrix needs it, which may leave the others no further on. So
+   from this depth, each goes by its own cut. */
 #define SHARED_DEPTH 4
 
 /* The number of leading rows that count as diagonal; at least one. The sum of what is dropped
@@ -171,8 +171,9 @@ pgl_status pgl_repair(pgl_call *call, const pgl_svd_job *job, pgl_factors *facto
     }
     if (least_cut < r.cols) {
         PGL_TRY(pgl_store_row(call, pgl_diagonal(r), job->values, false));
-        PGL_TRY(job->depth < SHARED_DEPTH ? solve_trailing_block(call, job, factors, least_cut, scales)
-                                          : solve_each(call, job, factors, cuts, scales));
+        PGL_TRY(job->depth < SHARED_DEPTH
+                    ? solve_trailing_block(call, job, factors, least_cut, scales)
+                    : solve_each(call, job, factors, cuts, scales));
     }
     PGL_TRY(sort_descending(call, job, factors));
     pgl_release(call, mark);

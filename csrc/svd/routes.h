@@ -52,9 +52,9 @@ typedef struct {
     int64_t roll; /* Of the rows of q; see pgl_plan_roll. */
 } pgl_factors;
 
-/* Changes q and r, which starts diagonal and stays upper triangular, keeping q r, until there is an x for which q x is
-   orthonormal. Then r is changed to go with q x. A column that adds less than the matrix's number
-   in `negligible` to q r may be replaced. */
+/* Changes q and r, which starts diagonal and stays upper triangular, keeping q r, until there is an
+   x for which q x is orthonormal. Then r is changed to go with q x. A column that adds less than
+   the matrix's number in `negligible` to q r may be replaced. */
 pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible);
 
 /* Diagonalises r by rotating columns of x and v, and sets job->values to it in descending order. */

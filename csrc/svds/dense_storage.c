@@ -68,6 +68,10 @@ static pgl_status measure(pgl_call *call, const pgl_operator *t, pgl_matrix sums
 static pgl_status gram(pgl_call *call, const pgl_operator *t, pgl_matrix *g) {
     pgl_adjusted centered;
     PGL_TRY(describe(call, t, &centered));
+    if (t->means.data && !t->shift.data && !t->stores_transpose && !t->dense.conj) {
+        PGL_TRY(pgl_adjusted_gram(call, &centered, g));
+        return pgl_subtract_outer(call, *g, t->means, (double)t->rows);
+    }
     if (t->means.data) {
         PGL_TRY(
             pgl_new_matrix(call, t->means.dtype, 1, 1, t->a_cols, PGL_ROW_MAJOR, &centered.shift));

@@ -10,7 +10,8 @@
 
 double pgl_eigen_cost(const pgl_call *call, pgl_dtype dtype, int64_t size) {
     double n = (double)size;
-    return ((40 + (n / 2)) * call->backend->flops_per_step) + ((pgl_is_complex(dtype) ? 80 : 25) * n * n * n);
+    return ((40 + (n / 2)) * call->backend->flops_per_step) +
+           ((pgl_is_complex(dtype) ? 80 : 25) * n * n * n);
 }
 
 double pgl_gram_cost(const pgl_call *call, const pgl_operator *t) {

@@ -54,7 +54,8 @@ pgl_status pgl_orthonormalise(pgl_call *call, pgl_matrix block, pgl_matrix basis
                               uint32_t *seed);
 
 /* The thin SVD, with the values on the host and a new v of the wide type. `u` may be the block. */
-pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values, pgl_matrix *v);
+pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,
+                            pgl_matrix *v);
 
 /* Takes the rounding errors off columns that are orthonormal but for those. */
 pgl_status pgl_polish(pgl_call *call, pgl_matrix block);

@@ -7,7 +7,8 @@
 namespace pgl {
 namespace {
 
-// The threads make a square of this side, and each has the same place in every such tile of the matrix.
+// The threads make a square of this side, and each has the same place in every such tile of the
+// matrix.
 constexpr int side = 16;
 
 template <typename T, int Tiles>
@@ -16,8 +17,8 @@ struct Elimination {
     int own_col = thread_in_block() / side;
     T entries[Tiles][Tiles];
 
-    // Subtracts row k, which is in this row of tiles, from those below it. Returns its pivot. Entries
-    // below the diagonal are garbage until the step of their column replaces them.
+    // Subtracts row k, which is in this row of tiles, from those below it. Returns its pivot.
+    // Entries below the diagonal are garbage until the step of their column replaces them.
     __device__ double step(int tile, int k, T *pivot_row) {
         if (own_row == k % side) {
 #pragma unroll
@@ -57,7 +58,8 @@ struct Elimination {
 };
 
 template <typename T, int Tiles>
-__global__ void __launch_bounds__(side * side) cholesky_kernel(Matrix<T> a, Matrix<T> inverse, int *info) {
+__global__ void __launch_bounds__(side *side)
+    cholesky_kernel(Matrix<T> a, Matrix<T> inverse, int *info) {
     __shared__ T pivot_rows[2][Tiles * side];
     __shared__ double pivots[Tiles * side];
     const int n = a.cols;

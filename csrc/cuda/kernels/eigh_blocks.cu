@@ -7,7 +7,8 @@ namespace {
 constexpr int rows_per_block = block_threads / warp_size;
 
 // f[row, j] = -tau[j] (f[row, :j] . gram[:j, j]), so the rows are independent. A warp has one, and
-// adds each entry that it finds to the sums of all later ones. The width is a multiple of a block's rows.
+// adds each entry that it finds to the sums of all later ones. The width is a multiple of a block's
+// rows.
 template <typename T, int Slots>
 __global__ void __launch_bounds__(block_threads)
     factors_kernel(Matrix<T> f, Matrix<T> grams, const T *all_taus) {
@@ -44,7 +45,8 @@ __global__ void __launch_bounds__(block_threads)
                 const T found = value_of_lane(sums[slot] * tau, (first + j) % warp_size) * -1.0;
 #pragma unroll
                 for (int later = slot; later < Slots; later++) {
-                    sums[later] = multiply_add(found, overlaps[j][(later * warp_size) + lane_index()], sums[later]);
+                    sums[later] = multiply_add(
+                        found, overlaps[j][(later * warp_size) + lane_index()], sums[later]);
                 }
             }
         }

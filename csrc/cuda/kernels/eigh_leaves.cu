@@ -96,7 +96,8 @@ __global__ void __launch_bounds__(warp_size)
     __shared__ Leaf leaf;
     const int size = parts.vectors.cols;
     const int lane = lane_index();
-    const double norm = max_over(warp_size, lane < size ? load_row(leaf, t, parts.padded, size) : 0);
+    const double norm =
+        max_over(warp_size, lane < size ? load_row(leaf, t, parts.padded, size) : 0);
     const double tolerance = fmax(norm * (DBL_EPSILON / 2), 0x1p-80);
     __syncwarp();
     for (int sweeps = 0;; sweeps++) {

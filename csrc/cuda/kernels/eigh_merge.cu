@@ -1,10 +1,10 @@
 // A merge of divide and conquer: the eigenpairs of diag(d) + rho z z^T, for pairs of parts.
 //
-// Each root of the secular equation is kept as an offset from its nearest pole. z is then worked out
-// again from the roots, after Gu and Eisenstat, which makes the vectors orthogonal however close the
-// roots lie. That holds for any distinct poles and nonzero z. So nothing is deflated: equal poles are
-// moved apart, and zeros raised, by far less than a rounding error. Every merge is thereby the same
-// parallel work, whose size the host knows without asking.
+// Each root of the secular equation is kept as an offset from its nearest pole. z is then worked
+// out again from the roots, after Gu and Eisenstat, which makes the vectors orthogonal however
+// close the roots lie. That holds for any distinct poles and nonzero z. So nothing is deflated:
+// equal poles are moved apart, and zeros raised, by far less than a rounding error. Every merge is
+// thereby the same parallel work, whose size the host knows without asking.
 #include "cuda/kernels/pack.cuh"
 
 namespace pgl {
@@ -88,7 +88,8 @@ __global__ void sort_kernel(Merge job) {
     if (task.stores()) {
         const int half = job.size / 2;
         const double rho = job.rho_with_sign(task.first);
-        const double z = Matrix<double>(job.parts.vectors).get(2 * task.merge, half - 1, task.index);
+        const double z =
+            Matrix<double>(job.parts.vectors).get(2 * task.merge, half - 1, task.index);
         const double raised = fmax(fabs(z), least_z);
         job.poles[task.first + rank] = {own, fabs(rho) * raised * raised};
         job.z[task.first + task.index] = task.index >= half && rho < 0 ? -z : z;
@@ -123,7 +124,8 @@ __device__ Terms evaluate(const Task<Lanes> &task, const Pole *poles, int size, 
     return {sums.items[0], sums.items[1], sums.items[2], sums.items[3]};
 }
 
-// The root of a function that rises from a pole at 0 to one at `gap`, and is not below zero halfway.
+// The root of a function that rises from a pole at 0 to one at `gap`, and is not below zero
+// halfway.
 struct Bracket {
     double gap;
     double at = gap / 2, low = least_offset, high = at;
@@ -140,7 +142,8 @@ struct Bracket {
         const double middle = fma(c, gap, near + far);
         const double skew = fma(c, gap, far - near);
         const double root = sqrt(fma(skew, skew, 4 * near * far));
-        const double next = middle > 0 ? 2 * near * gap / (middle + root) : (middle - root) / (2 * c);
+        const double next =
+            middle > 0 ? 2 * near * gap / (middle + root) : (middle - root) / (2 * c);
         // The error of a step is about the square of its length.
         const bool short_step = fabs(next - at) <= 2e-9 * at;
         done = short_step || fabs(value) <= noise || high - low <= 2 * DBL_EPSILON * high;

@@ -1,4 +1,5 @@
-// The reduction of a matrix whose whole lines fit in the shared memory of a team, and the choice of teams.
+// The reduction of a matrix whose whole lines fit in the shared memory of a team, and the choice of
+// teams.
 #include "cuda/kernels/eigh_team.cuh"
 
 namespace pgl::reduction {
@@ -72,8 +73,9 @@ struct Square : Member<T, Warps, Slots> {
     __device__ void send() const {
         this->for_sums([&](unsigned local, int within, int line, T sum) {
             const unsigned in_batch = local % batch;
-            const T next = at_offset<T>(entries + place_of(m - 1) + ((local - in_batch) * strand_pitch) +
-                                        (in_batch * strand_bytes) + (within * sizeof(T)));
+            const T next =
+                at_offset<T>(entries + place_of(m - 1) + ((local - in_batch) * strand_pitch) +
+                             (in_batch * strand_bytes) + (within * sizeof(T)));
             post_pair(this->mailbox() + (2 * line), sum, conj(next), this->tag());
         });
     }
@@ -109,16 +111,12 @@ __global__ void __launch_bounds__(threads_for(Slots), 1)
     Square<T, Warps, Slots>(job).run();
 }
 
-int knob(const char *name, int usual) { //KNOB
-    return getenv(name) ? atoi(getenv(name)) : usual; //KNOB
-} //KNOB
-
 template <typename T>
 Job<T> square_job(int size, int team) {
     Job<T> job{};
     job.size = size;
     job.team = team;
-    job.warps = size <= knob("W4", 128) ? 4 : most_square_warps;
+    job.warps = size <= 4 * warp_size ? 4 : most_square_warps;
     job.strands = round_up(static_cast<int>(pgl_ceil_div(size, team * strand_lines<T>)), batch);
     job.room = job.strands * job.pitch();
     return job;
@@ -147,26 +145,26 @@ int choose_team(Chip chip, int size, int64_t count) {
     while (!fits<T>(chip, size, fewest)) {
         fewest++;
     }
-    if (fewest == 1 && (size <= knob("ONE", 128) || 4 * count > chip.blocks)) {
+    if (fewest == 1 && (size <= 48 || 4 * count > chip.blocks)) {
         return 1;
     }
     const int64_t waves = pgl_ceil_div(count, chip.blocks / fewest);
     const int64_t most = chip.blocks / pgl_ceil_div(count, waves);
-    const int64_t useful = pgl_ceil_div(size, knob("LN", 1) * batch * strand_lines<T>);
+    const int64_t useful = pgl_ceil_div(size, batch * strand_lines<T>);
     return static_cast<int>(pgl_max(pgl_min(most, useful), fewest));
 }
 
 template <typename T, int Warps, int Slots>
 pgl_status launch_waves(pgl_call *call, Job<T> job) {
     constexpr int width = Warps * warp_size;
-    if constexpr (Slots < (Warps < most_square_warps ? 2 : most_square_slots)) {
+    if constexpr (Warps == most_square_warps && Slots < most_square_slots) {
         if (job.size > Slots * width) {
             return launch_waves<T, Warps, 2 * Slots>(call, job);
         }
     }
     const int64_t count = job.t.count;
     const int64_t at_once = job.team == 1 ? count : Chip(call).blocks / job.team;
-    const int slices = lesser(lesser(threads_for(Slots), knob("TH", 512)) / width, job.strands / batch);
+    const int slices = lesser(threads_for(Slots) / width, job.strands / batch);
     for (; job.first_item < count; job.first_item += at_once) {
         Grid grid{lesser(at_once, count - job.first_item) * job.team, slices * width,
                   job.shared_bytes()};

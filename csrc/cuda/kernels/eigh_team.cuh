@@ -5,11 +5,12 @@
 // complex line. Every block has all of the current vectors, and works out the same reflector.
 //
 // A step is one pass over the lines and one exchange. The pass makes the rank-2 update of the step
-// before, and multiplies by the column x as it is. Its reflector is found while the product travels,
-// together with the next column, from which the product with the reflector follows.
+// before, and multiplies by the column x as it is. Its reflector is found while the product
+// travels, together with the next column, from which the product with the reflector follows.
 //
-// The time of a step is mostly the length of its chain of instructions. So shapes are constants, and
-// entries that have left the matrix are not masked: x is zero there, and the rest is never read.
+// The time of a step is mostly the length of its chain of instructions. So shapes are constants,
+// and entries that have left the matrix are not masked: x is zero there, and the rest is never
+// read.
 #pragma once
 
 #include "cuda/kernels/mail.cuh"
@@ -93,8 +94,8 @@ struct Job {
         return 4 * pitch();
     }
 
-    // Shared memory holds the scalars, the strands, the sums, any mail and then the entries. A line has
-    // a sum for each warp, and a gap that keeps lines in different banks.
+    // Shared memory holds the scalars, the strands, the sums, any mail and then the entries. A line
+    // has a sum for each warp, and a gap that keeps lines in different banks.
     __host__ __device__ int sums_offset() const {
         return sizeof(Scalars<T>) + (strands * sizeof(Strand<T>));
     }
@@ -113,7 +114,8 @@ struct Job {
     }
 };
 
-// Sums each of the values over the warp. Lane i * (32 / Count) and those after it get the sum of value i.
+// Sums each of the values over the warp. Lane i * (32 / Count) and those after it get the sum of
+// value i.
 template <int Count, int Mask = warp_size / 2, typename T>
 __device__ T sum_each(T *values) {
     if constexpr (Count == 1) {
@@ -148,8 +150,8 @@ __device__ T sum_at(int offset) {
     }
 }
 
-// What a block does whichever way its lines are kept. A thread has the entries col, col + width, and
-// so on, of each vector.
+// What a block does whichever way its lines are kept. A thread has the entries col, col + width,
+// and so on, of each vector.
 template <typename T, int Warps, int Slots>
 struct Member {
     static constexpr int width = Warps * warp_size;
@@ -180,7 +182,8 @@ struct Member {
         }
         for_slots(job.size, [&](int slot, int j) {
             x[slot] = load(m, j);
-            own_slots |= slice == 0 && j < job.size && j / lines % job.team == rank ? 1U << slot : 0;
+            own_slots |=
+                slice == 0 && j < job.size && j / lines % job.team == rank ? 1U << slot : 0;
         });
         __syncthreads();
     }
@@ -253,7 +256,8 @@ struct Member {
             x[slot] = j < m - 1 ? x[slot] : T{};
             if (((own_slots >> slot) & 1) != 0) {
                 const auto number = static_cast<unsigned>(j);
-                Strand<T> &own = strand(static_cast<int>(__umulhi((number / lines) + 1, team_inverse)));
+                Strand<T> &own =
+                    strand(static_cast<int>(__umulhi((number / lines) + 1, team_inverse)));
                 own.u.items[number % lines] = u[slot];
                 own.w.items[number % lines] = w[slot];
                 own.x.items[number % lines] = x[slot];

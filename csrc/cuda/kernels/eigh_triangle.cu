@@ -1,7 +1,7 @@
 // The reduction of a matrix that is too large to lie in shared memory as a square.
 //
-// Lines end with the 32 entries that hold their diagonal, and the longest are left in device memory.
-// Each line then also adds to the whole product, whose parts take a second exchange to sum.
+// Lines end with the 32 entries that hold their diagonal, and the longest are left in device
+// memory. Each line then also adds to the whole product, whose parts take a second exchange to sum.
 #include "cuda/kernels/eigh_team.cuh"
 
 namespace pgl::reduction {
@@ -31,7 +31,8 @@ struct Triangle : Member<T, most_warps, Slots> {
                 strand(local).start = start;
                 strand(local).last_chunk = length - warp_size;
             }
-            this->for_slots(length, [&](int /*slot*/, int j) { start[j] = this->load_entry(local, j); });
+            this->for_slots(length,
+                            [&](int /*slot*/, int j) { start[j] = this->load_entry(local, j); });
         }
     }
 
@@ -105,7 +106,8 @@ struct Triangle : Member<T, most_warps, Slots> {
             T *const to = this->mailbox() + 1;
             T column[Slots];
             this->for_slots(m, [&](int slot, int j) { column[slot] = entries[j].items[within]; });
-            this->for_slots(m, [&](int slot, int j) { post(to + (2 * j), column[slot], this->tag()); });
+            this->for_slots(
+                m, [&](int slot, int j) { post(to + (2 * j), column[slot], this->tag()); });
         }
     }
 
@@ -113,7 +115,8 @@ struct Triangle : Member<T, most_warps, Slots> {
         constexpr int in_flight = is_complex<T> ? 5 : 9;
         T total{};
 #pragma unroll 1
-        for (int first = warp_start / warp_size; first <= job.team; first += in_flight * most_warps) {
+        for (int first = warp_start / warp_size; first <= job.team;
+             first += in_flight * most_warps) {
             T parts[in_flight];
             for (bool arrived = false; !arrived;) {
                 arrived = true;
@@ -134,13 +137,14 @@ struct Triangle : Member<T, most_warps, Slots> {
         return total;
     }
 
-    // Each block sums a warp's width of the product at a time, over all senders. The first block has
-    // the reflectors to write, so this starts from the last.
+    // Each block sums a warp's width of the product at a time, over all senders. The first block
+    // has the reflectors to write, so this starts from the last.
     __device__ void sum_parts() const {
         const int lane = col - warp_start;
         const int own_sums = sums + (lane * sum_pitch);
 #pragma unroll 1
-        for (int start = (job.team - 1 - rank) * warp_size; start < m; start += job.team * warp_size) {
+        for (int start = (job.team - 1 - rank) * warp_size; start < m;
+             start += job.team * warp_size) {
             const int j = start + lane;
             at_offset<T>(own_sums + (warp_start / warp_size * sizeof(T))) =
                 gather_parts(lesser(j, m - 1));

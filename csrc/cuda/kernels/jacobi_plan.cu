@@ -115,9 +115,8 @@ Layout plan(const pgl_call *call, const pgl_small_svd &svd) {
 // Whether the Gram route is quicker. It never is up to 64 x 64, where a call must not wait.
 bool is_outrun(const pgl_small_svd &svd) {
     const pgl_matrix &a = svd.a;
-    const bool is_eigenproblem = svd.u.data && !svd.v.data;
-    if (is_eigenproblem) {
-        return a.cols > (a.count < 256 ? 96 : 64);
+    if (svd.is_gram) {
+        return a.cols > 64;
     }
     // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
     const int64_t column_bytes = a.rows * pgl_dtype_size(a.dtype);

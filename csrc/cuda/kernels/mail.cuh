@@ -1,8 +1,9 @@
 // Numbers that pass between running blocks, without a flag, a fence or a barrier.
 //
-// The last bit of each double is a tag, which the sender flips each time it uses a place. So a reader
-// knows a new number from an old one by looking at it, at the price of one more rounding error. Places
-// start as zero, and their first tag is 1. No place may be used again before all have read it.
+// The last bit of each double is a tag, which the sender flips each time it uses a place. So a
+// reader knows a new number from an old one by looking at it, at the price of one more rounding
+// error. Places start as zero, and their first tag is 1. No place may be used again before all have
+// read it.
 #pragma once
 
 #include "cuda/kernels/scalar.cuh"
@@ -25,7 +26,8 @@ __device__ inline void post(double *place, double value, int tag) {
 __device__ inline void post(Complex<double> *place, Complex<double> value, int tag) {
     value = {with_tag(value.re, tag), with_tag(value.im, tag)};
 #ifdef __CUDA_ARCH__
-    asm volatile("st.relaxed.gpu.v2.f64 [%0], {%1, %2};" ::"l"(place), "d"(value.re), "d"(value.im));
+    asm volatile("st.relaxed.gpu.v2.f64 [%0], {%1, %2};" ::"l"(place), "d"(value.re),
+                 "d"(value.im));
 #else
     *place = value;
 #endif
@@ -44,7 +46,9 @@ __device__ inline double peek(const double *place) {
 __device__ inline Complex<double> peek(const Complex<double> *place) {
     Complex<double> value{};
 #ifdef __CUDA_ARCH__
-    asm volatile("ld.relaxed.gpu.v2.f64 {%0, %1}, [%2];" : "=d"(value.re), "=d"(value.im) : "l"(place));
+    asm volatile("ld.relaxed.gpu.v2.f64 {%0, %1}, [%2];"
+                 : "=d"(value.re), "=d"(value.im)
+                 : "l"(place));
 #else
     value = *place;
 #endif

@@ -3,7 +3,7 @@
 // For a^T a, the left and right fragments of four rows are the same registers, so a warp loads each
 // element once and keeps the upper half of g in its accumulators. Sums have three levels
 // (registers, shared memory, compensated over blocks), so their error does not grow with the rows.
-#include "cuda/kernels/narrow.cuh"
+#include "cuda/kernels/gram.cuh"
 
 namespace pgl {
 namespace {
@@ -115,38 +115,6 @@ __global__ void __launch_bounds__(narrow_threads, resident_blocks<Tiles>)
     }
 }
 
-// `lanes` lanes sum the blocks' results for one element of g.
-template <typename T>
-__global__ void finish_gram_kernel(Matrix<T> g, const double *partials, int shares, int lanes) {
-    const int width = is_complex<T> ? 2 * g.cols : g.cols;
-    const int64_t task = thread_index() / lanes;
-    const int64_t tasks = g.count * g.cols * g.cols;
-    int64_t item = lesser(task, tasks - 1);
-    const int col = take_remainder(item, g.cols);
-    const int row = take_remainder(item, g.cols);
-    auto sum_of = [&](int i, int j) {
-        const double *first = partials + (item * shares * width * width) +
-                              (int64_t{lesser(i, j)} * width) + greater(i, j);
-        double sum = 0;
-        double lost = 0;
-#pragma unroll 4
-        for (int share = lane_index() % lanes; share < shares; share += lanes) {
-            pgl_add_compensated(&sum, &lost, first[int64_t{share} * width * width]);
-        }
-        return sum_over(lanes, sum + lost);
-    };
-    T value;
-    if constexpr (is_complex<T>) {
-        value = {sum_of(2 * row, 2 * col) + sum_of((2 * row) + 1, (2 * col) + 1),
-                 sum_of(2 * row, (2 * col) + 1) - sum_of((2 * row) + 1, 2 * col)};
-    } else {
-        value = sum_of(row, col);
-    }
-    if (task < tasks && lane_index() % lanes == 0) {
-        g.set(item, row, col, value);
-    }
-}
-
 template <typename R, int Tiles>
 pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     const RealColumns<R, Tiles> columns(a, pgl_real_width(a));
@@ -165,22 +133,15 @@ pgl_status launch_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     PGL_TRY(scratch(call, a.count * shares * partial_size, partials));
     PGL_TRY(launch(call, partial_gram_kernel<R, Tiles>, {a.count * shares, narrow_threads},
                    partials, columns, shares, static_cast<unsigned>(block_rows)));
-    const int lanes =
-        lesser(warp_size, power_of_two_from(static_cast<int>(pgl_ceil_div(shares, 4))));
-    const Grid grid{pgl_ceil_div(pgl_elements(g) * lanes, block_threads)};
-    return with_type(g.dtype, [&](auto zero) {
-        using T = Wide<decltype(zero)>;
-        return launch(call, finish_gram_kernel<T>, grid, Matrix<T>(g), partials, shares, lanes);
-    });
+    return finish_gram(call, g, partials, shares);
 }
 
 } // namespace
-} // namespace pgl
 
-using namespace pgl;
-
-pgl_status pgl_cuda_narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
+pgl_status narrow_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     return with_tiles(a.dtype, pgl_real_width(a), [&](auto zero, auto tiles) {
         return launch_gram<decltype(zero), decltype(tiles)::value>(call, g, a);
     });
 }
+
+} // namespace pgl
