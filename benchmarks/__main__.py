@@ -38,6 +38,8 @@ def main() -> int:
             if c.name in OURS or not options.no_peers
         ]
         row = {contender.name: measure(contender) for contender in entered}
+        if not row:
+            continue
         tables.setdefault(case.table, {})[case.name] = row
         all_right &= all(result.right for name, result in row.items() if name in OURS)
         for name, result in row.items():

@@ -10,7 +10,7 @@ import torch
 
 from tests.support import sparse
 
-from . import derived, products, svd, svds
+from . import derived, products, svd, svds, workflows
 from .inputs import (
     DTYPES,
     dense,
@@ -30,10 +30,20 @@ SMALL_SVD = "Tall, small and stacked SVD"
 LARGE_SVD = "Large SVD"
 LARGEST = "svds"
 DERIVED = "Built on the SVD"
+WORKFLOWS = "Gradients and Dask"
 SPARSE_ARRAYS = "Sparse arrays"
 FOREIGN_MATRICES = "Sparse matrices of the frameworks"
 SPARSE_PRODUCT = "Sparse product"
-TABLES = (SMALL_SVD, LARGE_SVD, LARGEST, DERIVED, SPARSE_ARRAYS, FOREIGN_MATRICES, SPARSE_PRODUCT)
+TABLES = (
+    SMALL_SVD,
+    LARGE_SVD,
+    LARGEST,
+    DERIVED,
+    WORKFLOWS,
+    SPARSE_ARRAYS,
+    FOREIGN_MATRICES,
+    SPARSE_PRODUCT,
+)
 
 
 @dataclass(frozen=True)
@@ -186,4 +196,20 @@ def all_cases(files: Iterable[Path] = ()) -> list[Case]:
             for name, (make, k, center) in _LARGEST.items()
         ),
         *(case for arguments in _SMALL_SVD + _LARGE_SVD for case in _derived_cases(*arguments)),
+        *(
+            Case(WORKFLOWS, f"{label}, {case.name}", case.make_input, contenders)
+            for label, contenders, shape, kind in (
+                ("polar and its gradient", workflows.polar_gradient, (100_000, 3, 3), "f32"),
+                ("svdvals and its gradient", workflows.values_gradient, (1000, 1000), "f32"),
+                ("Dask svd in 16 chunks", workflows.dask_svd, (16_000_000, 64), "f32"),
+                ("Dask svd in 16 chunks", workflows.dask_svd, (1_600_000, 300), "f64"),
+            )
+            for case in [svd_case(WORKFLOWS, shape, kind)]
+        ),
+        Case(
+            WORKFLOWS,
+            "uniform(2²⁰, 2²⁰, 16) @ 32 columns and both gradients",
+            _SPARSE["uniform(2²⁰, 2²⁰, 16)"],
+            workflows.product_gradient,
+        ),
     ]

@@ -13,7 +13,7 @@ START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 
 Row = dict[str, Measurement]
 
-_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK)
+_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK, "Dask")
 
 
 def _figure(value: float) -> str:
@@ -75,7 +75,7 @@ def table(title: str, rows: dict[str, Row], *, with_memory: bool = True) -> str:
             case,
             *(_time_cell(row.get(name)) for name in columns),
             _ratio_cell(row),
-            _megabytes(row[OURS[1]]),
+            _megabytes(row.get(OURS[1]) or row.get(OURS[0])),
             _megabytes(row.get(fastest_right_peer(row) or "")),
         ]
         cells.append(line[: len(heads)])

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, Self
 
 from . import _core
 from ._call import Call
+from ._dispatch import is_tracked
 from ._standard import at_least_zero
-from ._svd import RAISE, SVDResult
+from ._svd import RAISE, SVDResult, decompose
 
 
 class PolarResult(NamedTuple):
@@ -27,6 +28,13 @@ class TruncatedSVDResult(SVDResult):
     def _with(self, discarded: float, spectrum: Any) -> Self:
         self.discarded, self.spectrum = discarded, spectrum
         return self
+
+
+def polar_factors(x: Any, left: bool, proper: bool, check_finite: bool) -> tuple[Any, Any]:
+    call = Call(x, "x")
+    results = _core.polar(call.context(), call.adapter.export(x, "x"), left, proper, check_finite)
+    u, p, _ = call.adapter.finish(results)
+    return u, p
 
 
 def polar(
@@ -53,10 +61,12 @@ def polar(
     """
     if side not in ("right", "left"):
         raise ValueError(f"side is {side!r}, but it must be 'right' or 'left'")
-    call = Call(x, "x")
     flags = side == "left", bool(proper), bool(check_finite)
-    results = _core.polar(call.context(), call.adapter.export(x, "x"), *flags)
-    return PolarResult(*call.adapter.finish(results)[:2])
+    if is_tracked(x):
+        from ._torch import dense
+
+        return PolarResult(*dense.polar(x, *flags))
+    return PolarResult(*polar_factors(x, *flags))
 
 
 def svd_truncated(
@@ -92,15 +102,26 @@ def svd_truncated(
         raise ValueError(f"max_rank is {max_rank}, but it must be at least 1")
     limits = {"atol": atol, "rtol": rtol, "max_discarded": max_discarded}
     rules = [at_least_zero(number, name) for name, number in limits.items()]
-    call = Call(x, "x")
+    tracked = is_tracked(x)
+    plain = x.detach() if tracked else x
+    call = Call(plain, "x")
     adapter = call.adapter
-    source = adapter.export(x, "x")
+    source = adapter.export(plain, "x")
     shape = tuple(
         source.get("shape", ()) if isinstance(source, dict) else getattr(source, "shape", ())
     )
     if len(shape) != 2:
         raise ValueError(f"x has shape {shape}, but it must be one matrix, as ranks may differ")
-    whole = adapter.finish(_core.svd(call.context(), source, True, False, RAISE))
-    exported = tuple(adapter.export(factor, "x") for factor in whole)
+    if tracked:
+        from ._torch import dense
+
+        whole = dense.svd(x, False, RAISE)
+    else:
+        whole = decompose(x, True, False, RAISE)
+    exported = tuple(adapter.export(f.detach() if tracked else f, "x") for f in whole)
     kept, discarded = _core.truncate(call.context(), exported, most, *rules)
-    return TruncatedSVDResult(*adapter.finish(kept))._with(discarded, whole[1])
+    u, s, vh = adapter.finish(kept)
+    if tracked:
+        parts = whole[0][:, : len(s)], whole[1][: len(s)], whole[2][: len(s)]
+        u, s, vh = (part.clone() for part in parts)
+    return TruncatedSVDResult(u, s, vh)._with(discarded, whole[1])

@@ -9,6 +9,7 @@ import numpy as np
 from . import _core
 from ._adapters.base import Adapter, Results, SparseParts
 from ._call import Call
+from ._dispatch import is_dask, is_tracked
 from ._sparse.stored import Form, Stored, as_scalar, export_operand, sparse_form, values_of
 
 
@@ -49,6 +50,34 @@ def _pruning(top_k: int | None, threshold: float | None) -> tuple[int, float]:
     return min(most, 2**31), bar
 
 
+def _is_tracked(operand: Any) -> bool:
+    return is_tracked(operand._data if isinstance(operand, Stored) else operand)
+
+
+def product(a: Any, b: Any, top_k: int | None, threshold: float | None) -> Any:
+    whole = top_k is None and threshold is None
+    plan = whole and isinstance(a, Stored) and a._structure.plans[a._by_columns]
+    if plan and (result := plan.multiply_plain(a._data, b)) is not None:
+        return result
+    left, right = sparse_form(a, "a"), sparse_form(b, "b")
+    if not whole and (left is None or right is None):
+        raise TypeError(
+            f"{'a' if left is None else 'b'} is dense, but top_k and threshold need two sparse "
+            "operands; make a csr_array of it"
+        )
+    if left is None and right is None:
+        return a @ b
+    rule = () if whole else _pruning(top_k, threshold)
+    left = left if right is None else _without_coo(left)
+    call = Call(values_of(a, left), "a")
+    operands = _export_factors(call, a, left, b, right, True)
+    results = call.adapter.finish(_core.matmul(call.context(), *operands, *rule))
+    if left is None or right is None:
+        return results[0]
+    shape = left.shape[0], right.shape[1]
+    return _sparse_result(call.adapter, a, whole and left.format == "csc", shape, results)
+
+
 def matmul(a: Any, b: Any, /, *, top_k: int | None = None, threshold: float | None = None) -> Any:
     """The matrix product ``a @ b``.
 
@@ -75,27 +104,14 @@ def matmul(a: Any, b: Any, /, *, top_k: int | None = None, threshold: float | No
     MemoryError
         If the result does not fit. Short of that, work is split to fit the memory that is free.
     """
-    whole = top_k is None and threshold is None
-    plan = whole and isinstance(a, Stored) and a._structure.plans[a._by_columns]
-    if plan and (product := plan.multiply_plain(a._data, b)) is not None:
-        return product
-    left, right = sparse_form(a, "a"), sparse_form(b, "b")
-    if not whole and (left is None or right is None):
-        raise TypeError(
-            f"{'a' if left is None else 'b'} is dense, but top_k and threshold need two sparse "
-            "operands; make a csr_array of it"
-        )
-    if left is None and right is None:
-        return a @ b
-    rule = () if whole else _pruning(top_k, threshold)
-    left = left if right is None else _without_coo(left)
-    call = Call(values_of(a, left), "a")
-    operands = _export_factors(call, a, left, b, right, True)
-    results = call.adapter.finish(_core.matmul(call.context(), *operands, *rule))
-    if left is None or right is None:
-        return results[0]
-    shape = left.shape[0], right.shape[1]
-    return _sparse_result(call.adapter, a, whole and left.format == "csc", shape, results)
+    if (_is_tracked(a) or _is_tracked(b)) and top_k is None and threshold is None:
+        from ._torch import sparse
+
+        if sparse.takes(a, b):
+            return sparse.matmul(a, b)
+        if sparse.is_dense(a) and sparse.is_dense(b):
+            return a @ b
+    return product(a, b, top_k, threshold)
 
 
 def _factor(value: Any, name: str) -> Any:
@@ -132,8 +148,8 @@ def addmm(c: Any, a: Any, b: Any, /, *, alpha: complex = 1, beta: complex = 1) -
     call = Call(values_of(c, summand), "c")
     if left is None and right is None:
         call.join(a, "a"), call.join(b, "b")
-        product = a @ b
-        operands: tuple[object, ...] = (call.join(product, "a @ b").export(product, "a @ b"),)
+        dense = a @ b
+        operands: tuple[object, ...] = (call.join(dense, "a @ b").export(dense, "a @ b"),)
     else:
         operands = _export_factors(call, a, left, b, right, False)
     first = export_operand(call.adapter, c, summand, "c")
@@ -144,6 +160,13 @@ def addmm(c: Any, a: Any, b: Any, /, *, alpha: complex = 1, beta: complex = 1) -
         return results[0]
     shape = summand.shape[0], summand.shape[1]
     return _sparse_result(call.adapter, c, summand.format == "csc", shape, results)
+
+
+def gram_matrix(a: Any, center: bool) -> Any:
+    form = sparse_form(a, "a")
+    call = Call(values_of(a, form), "a")
+    operand = export_operand(call.adapter, a, form, "a")
+    return call.adapter.finish(_core.gram(call.context(), operand, center))[0]
 
 
 def gram(a: Any, /, *, center: bool = False) -> Any:
@@ -162,7 +185,13 @@ def gram(a: Any, /, *, center: bool = False) -> Any:
     array
         N × N, from a's library, in the type that a is computed in.
     """
-    form = sparse_form(a, "a")
-    call = Call(values_of(a, form), "a")
-    operand = export_operand(call.adapter, a, form, "a")
-    return call.adapter.finish(_core.gram(call.context(), operand, center))[0]
+    if is_dask(a):
+        from ._dask import whole
+
+        return whole.gram(a, bool(center))
+    if is_tracked(a):
+        from ._torch import dense, sparse
+
+        if sparse.is_dense(a):
+            return dense.gram(a, bool(center))
+    return gram_matrix(a, center)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._call import Call
+from ._dispatch import is_dask, is_tracked
 
 # In the place of check_finite, for functions that have no such option to point to.
 RAISE = 2
@@ -18,6 +19,14 @@ class SVDResult(NamedTuple):
     U: Any
     S: Any
     Vh: Any
+
+
+def decompose(x: Any, vectors: bool, full_matrices: bool, check_finite: int) -> tuple[Any, ...]:
+    call = Call(x, "x")
+    source = call.adapter.export(x, "x")
+    return call.adapter.finish(
+        _core.svd(call.context(), source, vectors, full_matrices, check_finite)
+    )
 
 
 def svd(
@@ -57,12 +66,21 @@ def svd(
     OverflowError
         If a singular value is too large for the type, or a side too long.
     """
+    if is_dask(x):
+        from ._dask import whole
+
+        if out is not None:
+            raise TypeError("x is a Dask array, whose results are lazy; leave out out=")
+        return SVDResult(*whole.svd(x, full_matrices, bool(check_finite)))
+    if out is None and is_tracked(x):
+        from ._torch import dense
+
+        return SVDResult(*dense.svd(x, bool(full_matrices), bool(check_finite)))
+    if out is None:
+        return SVDResult(*decompose(x, True, full_matrices, bool(check_finite)))
+
     call = Call(x, "x")
     source = call.adapter.export(x, "x")
-    if out is None:
-        results = _core.svd(call.context(), source, True, full_matrices, bool(check_finite))
-        return SVDResult(*call.adapter.finish(results))
-
     if not isinstance(out, tuple | list) or len(out) != len(_OUT_NAMES):
         raise TypeError(f"out is a {type(out).__name__}, but it must be a tuple (U, S, Vh)")
     targets = tuple(
@@ -80,8 +98,10 @@ def svdvals(x: Any, /, *, check_finite: bool = True) -> Any:
 
     The result has shape (..., min(M, N)). The arguments and errors are those of :func:`svd`.
     """
-    call = Call(x, "x")
-    source = call.adapter.export(x, "x")
-    return call.adapter.finish(_core.svd(call.context(), source, False, False, bool(check_finite)))[
-        1
-    ]
+    if is_dask(x):
+        return svd(x, full_matrices=False, check_finite=check_finite).S
+    if is_tracked(x):
+        from ._torch import dense
+
+        return dense.svdvals(x, bool(check_finite))
+    return decompose(x, False, False, bool(check_finite))[1]

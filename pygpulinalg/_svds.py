@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core
 from ._call import Call
+from ._dispatch import is_dask
 from ._progress import Progress
 from ._sparse.stored import export_operand, sparse_form, values_of
 from ._standard import at_least_zero
@@ -18,7 +19,7 @@ class PartialSVDResult(SVDResult):
     """Unpacks as ``U, S, Vh``, and also tells how good they are."""
 
     residuals: Any
-    """For each triple, ``‖Aᴴu − σv‖``, or for a wide matrix ``‖Av − σu‖``; the other is rounding."""
+    """Each ``‖Aᴴu − σv‖``, or for a wide matrix ``‖Av − σu‖``. The other is only rounding."""
     mean: Any
     """With ``center=True``, the column means; otherwise None."""
     total_variance: float | None
@@ -83,14 +84,19 @@ def svds(
         raise ValueError(f"maxiter is {maxiter}, but it must be at least 1")
     tolerance = -1.0 if tol is None else at_least_zero(tol, "tol")
     seed = int(np.random.default_rng(rng).integers(2**32))
-    form = sparse_form(a, "a")
-    call = Call(values_of(a, form), "a")
-    operand = export_operand(call.adapter, a, form, "a")
-    with closing(Progress("svds", progress)) as report:
-        results, variance = _core.svds(
-            call.context(), operand, k, center, tolerance, min(maxiter or 0, 2**62), seed, report
-        )
-    u, s, vh, residuals, *means = call.adapter.finish(results)
+    if is_dask(a):
+        from ._dask.largest import largest
+
+        *results, variance = largest(a, operator.index(k), bool(center), tolerance, maxiter, seed)
+    else:
+        form = sparse_form(a, "a")
+        call = Call(values_of(a, form), "a")
+        numbers = k, center, tolerance, min(maxiter or 0, 2**62), seed
+        operand = export_operand(call.adapter, a, form, "a")
+        with closing(Progress("svds", progress)) as report:
+            made, variance = _core.svds(call.context(), operand, *numbers, report)
+        results = list(call.adapter.finish(made))
+    u, s, vh, residuals, *means = results
     if not return_singular_vectors:
         return s
     u = None if return_singular_vectors == "vh" else u

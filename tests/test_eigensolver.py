@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-
 import pygpulinalg as pgl
 from pygpulinalg._testing import traced
 

@@ -15,27 +15,26 @@ def test_bfloat16_gives_float32(torch_fw):
     check_svd(torch_fw, torch_fw.host(x.float()), x=x)
 
 
-def test_gradients_are_refused_not_dropped(torch_fw):
+def test_missing_gradients_are_refused_not_dropped(torch_fw):
     torch = torch_fw.xp
     x = torch_fw.array(gaussian((3, 3))).requires_grad_()
     sparse = torch_fw.sparse(random_sparse(3, 3, 1))
     planned = pgl.csr_array(sparse)
-    planned @ x.detach()
+    learnt = pgl.csr_array(sparse.detach().requires_grad_())
     calls = [
-        lambda: pgl.svd(x),
-        lambda: pgl.svdvals(x),
-        lambda: pgl.matmul(sparse, x),
+        lambda: pgl.svds(x, 1),
+        lambda: pgl.svds(learnt, 1),
         lambda: pgl.csr_array(x),
-        lambda: pgl.csr_array(sparse) @ x,
-        lambda: planned @ x,
         lambda: pgl.addmm(x, sparse, sparse),
-        lambda: pgl.gram(x),
-        lambda: pgl.polar(x),
-        lambda: pgl.svd_truncated(x),
-        lambda: pgl.matrix_norm(x),
-        lambda: pgl.pinv(x.detach(), rtol=x.sum()),
-        lambda: pgl.csr_array(sparse) * x.sum(),
-        lambda: pgl.matmul(sparse.detach().requires_grad_(), x.detach()),
+        lambda: pgl.gram(learnt),
+        lambda: planned * x.sum(),
+        lambda: learnt * 2,
+        lambda: learnt + planned,
+        lambda: learnt @ planned,
+        lambda: learnt.toarray(),
+        lambda: learnt.conj(),
+        lambda: pgl.matmul(sparse.detach().requires_grad_(), sparse),
+        lambda: pgl.matmul(sparse.detach().to_sparse_coo().requires_grad_(), sparse),
         lambda: pgl.svd(x.detach().clone(), out=(x, x.detach()[0].clone(), x.detach().clone())),
     ]
     for call in calls:
@@ -49,8 +48,11 @@ def test_gradients_are_refused_not_dropped(torch_fw):
 def test_forward_mode_tangents_are_refused(torch_fw):
     forward_ad = torch_fw.xp.autograd.forward_ad
     x = torch_fw.array(gaussian((3, 3)))
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="tangent"):
-        pgl.svdvals(forward_ad.make_dual(x, x))
+    sparse = pgl.csr_array(x)
+    for primal in (x, x.clone().requires_grad_()):
+        for call in (pgl.svdvals, sparse.__matmul__):
+            with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="tangent"):
+                call(forward_ad.make_dual(primal, x))
 
 
 def test_autograd_notices_that_out_was_overwritten(torch_fw):

@@ -240,6 +240,8 @@ struct pgl_backend {
        PGL_BAD_VALUE, without a message, if the structure is wrong, and may decline a^T x. */
     pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                pgl_matrix x);
+    /* Sets the values of a checked `a` to those of left right^T, for packed row-major operands. */
+    pgl_status (*csr_sample)(pgl_call *call, const pgl_csr *a, pgl_matrix left, pgl_matrix right);
     /* These two are NULL in a back end that needs no plans. One makes the plan's arrays as results.
        The other gives the transposed structure, with its sources in the place of values, in as many
        layers as `to` has rows for.

@@ -46,6 +46,7 @@ const pgl_backend pgl_cuda_backend = {
     .csr_plan = pgl_cuda_csr_plan,
     .csr_sort_sources = pgl_cuda_csr_sort_sources,
     .csr_multiply = pgl_cuda_csr_multiply,
+    .csr_sample = pgl_cuda_csr_sample,
     .spgemm_count = pgl_cuda_spgemm_count,
     .spgemm_fill = pgl_cuda_spgemm_fill,
     .csr_prune = pgl_cuda_csr_prune,

@@ -60,6 +60,7 @@ pgl_status pgl_cuda_csr_render(pgl_call *call, pgl_matrix to, const pgl_csr *a, 
                                int64_t diagonal);
 pgl_status pgl_cuda_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x);
+pgl_status pgl_cuda_csr_sample(pgl_call *call, const pgl_csr *a, pgl_matrix left, pgl_matrix right);
 pgl_status pgl_cuda_csr_plan(pgl_call *call, pgl_csr_plan *plan, const pgl_csr *a);
 pgl_status pgl_cuda_csr_sort_sources(pgl_call *call, pgl_csr *to, const pgl_csr *from,
                                      pgl_placer place);

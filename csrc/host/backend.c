@@ -64,6 +64,7 @@ const pgl_backend pgl_host_backend = {
     .csr_add = pgl_host_csr_add,
     .csr_render = pgl_host_csr_render,
     .csr_multiply = pgl_host_csr_multiply,
+    .csr_sample = pgl_host_csr_sample,
     .spgemm_count = pgl_host_spgemm_count,
     .spgemm_fill = pgl_host_spgemm_fill,
     .csr_prune = pgl_host_csr_prune,

@@ -73,3 +73,26 @@ pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_pro
                      : PGL_FOR_TYPE(a.dtype, times_dense, PGL_I64, y, a, product->transpose, x);
     return sound ? PGL_OK : PGL_BAD_VALUE;
 }
+
+PGL_SPECIALISED void sample(pgl_dtype dtype, const pgl_csr *a, pgl_matrix left, pgl_matrix right) {
+    int64_t width = left.cols;
+    for (int64_t row = 0, entry = 0; row < a->rows; row++) {
+        for (int64_t end = pgl_load_index(a->index_type, a->pointers, row + 1); entry < end;
+             entry++) {
+            int64_t col = pgl_load_index(a->index_type, a->indices, entry);
+            pgl_number sum = {0, 0};
+            for (int64_t i = 0; i < width; i++) {
+                sum = pgl_sum_of(
+                    sum, pgl_product_of(dtype, pgl_load(dtype, left.data, (row * width) + i),
+                                        pgl_load(dtype, right.data, (col * width) + i)));
+            }
+            pgl_store(dtype, a->values, entry, sum);
+        }
+    }
+}
+
+pgl_status pgl_host_csr_sample(pgl_call *call, const pgl_csr *a, pgl_matrix left,
+                               pgl_matrix right) {
+    PGL_FOR_TYPE(a->dtype, sample, a, left, right);
+    return PGL_OK;
+}

@@ -40,6 +40,7 @@ pgl_status pgl_host_csr_render(pgl_call *call, pgl_matrix to, const pgl_csr *a, 
                                int64_t diagonal);
 pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x);
+pgl_status pgl_host_csr_sample(pgl_call *call, const pgl_csr *a, pgl_matrix left, pgl_matrix right);
 pgl_status pgl_host_spgemm_count(pgl_call *call, pgl_spgemm *product);
 pgl_status pgl_host_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const pgl_csr *c,
                                 int64_t first_entry);

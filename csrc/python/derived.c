@@ -139,7 +139,21 @@ static PyObject *svds(PyObject *module, PyObject *arguments) {
     return results ? Py_BuildValue("Nd", results, total_variance) : NULL;
 }
 
+static PyObject *svds_tolerance(PyObject *module, PyObject *arguments) {
+    double tolerance = 0;
+    int single = 0;
+    long long short_side = 0;
+    if (!PyArg_ParseTuple(arguments, "dpL", &tolerance, &single, &short_side)) {
+        return NULL;
+    }
+    pgl_call call = {0};
+    pgl_status status =
+        pgl_svds_tolerance(&call, single ? PGL_F32 : PGL_F64, short_side, &tolerance);
+    return status == PGL_OK ? PyFloat_FromDouble(tolerance) : pgl_raise(&call, status);
+}
+
 PyMethodDef pgl_derived_methods[] = {
+    {"svds_tolerance", svds_tolerance, METH_VARARGS, "The tolerance that svds would work to."},
     {"svds", svds, METH_VARARGS, "((U, S, Vh, residuals, perhaps mean), the total variance)."},
     {"pinv", pinv, METH_VARARGS, "(the pseudo-inverse, None, None)."},
     {"matrix_rank", matrix_rank, METH_VARARGS, "(the ranks, None, None)."},

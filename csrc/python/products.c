@@ -112,7 +112,33 @@ static PyObject *gram(PyObject *module, PyObject *arguments) {
     return pgl_run(context, do_gram, &job);
 }
 
+typedef struct {
+    pgl_operand a;
+    pgl_array left, right;
+} sample_request;
+
+static pgl_status do_sample(pgl_call *call, const void *arguments) {
+    const sample_request *job = arguments;
+    return pgl_sample(call, &job->a, &job->left, &job->right);
+}
+
+static PyObject *sample(PyObject *module, PyObject *arguments) {
+    PyObject *context = NULL;
+    PyObject *sources[3] = {NULL};
+    sample_request job;
+    if (!PyArg_ParseTuple(arguments, "O!OOO", &PyTuple_Type, &context, sources, sources + 1,
+                          sources + 2) ||
+        pgl_parse_operand(sources[0], PGL_ROLE_A, &job.a) < 0 ||
+        pgl_parse_array(sources[1], "left", &job.left) < 0 ||
+        pgl_parse_array(sources[2], "right", &job.right) < 0) {
+        return NULL;
+    }
+    return pgl_run(context, do_sample, &job);
+}
+
 PyMethodDef pgl_product_methods[] = {
+    {"sample", sample, METH_VARARGS,
+     "The entries of left right^T that one of our matrices stores."},
     {"matmul", matmul, METH_VARARGS, "(data, indices, indptr), or (dense, None, None)."},
     {"multiply_packed", multiply_packed, METH_VARARGS, "y = a x, for addresses of checked arrays."},
     {"addmm", addmm, METH_VARARGS, "Results as for matmul. Without b, a is the dense product."},

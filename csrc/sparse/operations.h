@@ -70,6 +70,11 @@ pgl_status pgl_compress(pgl_call *call, const pgl_operand *a, bool by_columns, p
 /* a + b or a - b, for operands of one format. */
 pgl_status pgl_add(pgl_call *call, const pgl_operand *a, const pgl_operand *b, bool subtract);
 
+/* The entries of left right^T that `a` stores, for matrices of as many rows as it has rows and
+ * columns. */
+pgl_status pgl_sample(pgl_call *call, const pgl_operand *a, const pgl_array *left,
+                      const pgl_array *right);
+
 pgl_status pgl_drop_zeros(pgl_call *call, const pgl_operand *a);
 
 pgl_status pgl_slice_rows(pgl_call *call, const pgl_operand *a, int64_t first, int64_t end);

@@ -175,6 +175,21 @@ static pgl_status solve(pgl_call *call, svds_job *job) {
     }
 }
 
+pgl_status pgl_svds_tolerance(pgl_call *call, pgl_dtype dtype, int64_t short_side,
+                              double *tolerance) {
+    double usual = pgl_is_single(dtype) ? 1e-4 : 1e-8;
+    *tolerance = *tolerance < 0 ? usual : *tolerance;
+    *tolerance = *tolerance == 0 ? pgl_gate(dtype, short_side) : *tolerance;
+    double least = 8 * pgl_epsilon(dtype);
+    if (*tolerance < least) {
+        return PGL_FAIL(call, PGL_BAD_VALUE,
+                        "tol is %.2g, but results of type %s need at least %.2g; pass 0 for the "
+                        "accuracy of svd",
+                        *tolerance, pgl_dtype_name(dtype), least);
+    }
+    return PGL_OK;
+}
+
 static pgl_status check_arguments(pgl_call *call, svds_job *job, pgl_shape *shape) {
     const pgl_svds_request *request = job->request;
     PGL_TRY(pgl_read_matrix_shape(call, request->a, shape));
@@ -184,17 +199,8 @@ static pgl_status check_arguments(pgl_call *call, svds_job *job, pgl_shape *shap
                         "k is %" PRId64 ", but a has shape %s, so it must be from 0 to %" PRId64,
                         request->k, pgl_tuple_text(shape->sides, 2).text, short_side);
     }
-    double usual = pgl_is_single(job->dtype) ? 1e-4 : 1e-8;
-    job->tolerance = request->tolerance < 0 ? usual : request->tolerance;
-    job->tolerance = job->tolerance == 0 ? pgl_gate(job->dtype, short_side) : job->tolerance;
-    double least = 8 * pgl_epsilon(job->dtype);
-    if (job->tolerance < least) {
-        return PGL_FAIL(call, PGL_BAD_VALUE,
-                        "tol is %.2g, but results of type %s need at least %.2g; pass 0 for the "
-                        "accuracy of svd",
-                        job->tolerance, pgl_dtype_name(job->dtype), least);
-    }
-    return PGL_OK;
+    job->tolerance = request->tolerance;
+    return pgl_svds_tolerance(call, job->dtype, short_side, &job->tolerance);
 }
 
 static pgl_status make_results(pgl_call *call, svds_job *job, pgl_shape shape) {

@@ -17,4 +17,8 @@ typedef struct {
 /* The results are U, S, Vh, the residuals, and with `center` the means. */
 pgl_status pgl_svds(pgl_call *call, const pgl_svds_request *request);
 
+/* Replaces a request's tolerance with the one that it means, or refuses it. */
+pgl_status pgl_svds_tolerance(pgl_call *call, pgl_dtype dtype, int64_t short_side,
+                              double *tolerance);
+
 #endif

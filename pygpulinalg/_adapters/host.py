@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dispatch import is_dask
 from .base import ScipyStyleAdapter, refuse_sparse
 
 
@@ -13,6 +14,11 @@ class HostAdapter(ScipyStyleAdapter):
         if type(array) is np.ndarray:
             return
         refuse_sparse(array, name)
+        if is_dask(array):
+            raise TypeError(
+                f"{name} is a Dask array, which only svd, svdvals, svds and gram take; "
+                "compute it first"
+            )
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array; fill the masked entries first")
 

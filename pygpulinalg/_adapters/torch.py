@@ -32,14 +32,23 @@ _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in _TYPESTRS}
 def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise NotImplementedError(
-            f"{name} has requires_grad=True, but pygpulinalg computes no gradients; "
+            f"{name} has requires_grad=True, but this operation has no gradient; "
             "detach it, or call under torch.no_grad()"
         )
+    refuse_tangent(tensor, name)
+
+
+def refuse_tangent(tensor: torch.Tensor, name: str) -> None:
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
         raise NotImplementedError(
-            f"{name} has a forward-mode tangent, but pygpulinalg computes no gradients; "
+            f"{name} has a forward-mode tangent, but pygpulinalg has only the reverse mode; "
             "pass its primal"
         )
+
+
+def _alone(values: torch.Tensor) -> torch.Tensor:
+    """torch.compile fails on a tensor that is a view of a sparse one."""
+    return values if values.requires_grad else values.detach()
 
 
 class TorchAdapter(Adapter):
@@ -128,18 +137,22 @@ class TorchAdapter(Adapter):
             return None
         shape = tuple(matrix.shape)
         check_is_matrix(name, shape)
-        _refuse_gradients(matrix, name)
+        refuse_tangent(matrix, name)
         if layout is torch.sparse_csr:
             return SparseParts(
-                "csr", shape, matrix.values(), matrix.col_indices(), matrix.crow_indices()
+                "csr", shape, _alone(matrix.values()), matrix.col_indices(), matrix.crow_indices()
             )
         if layout is torch.sparse_csc:
             return SparseParts(
-                "csc", shape, matrix.values(), matrix.row_indices(), matrix.ccol_indices()
+                "csc", shape, _alone(matrix.values()), matrix.row_indices(), matrix.ccol_indices()
             )
         matrix = matrix.to_sparse_coo()
         if matrix.sparse_dim() != 2:
             raise ValueError(f"{name} has dense rows as its entries; make both dimensions sparse")
+        if matrix.requires_grad and torch.is_grad_enabled():
+            matrix = matrix.coalesce()
+            row, col = matrix.indices()
+            return SparseParts("coo", shape, matrix.values(), col, row)
         # The public accessors refuse a tensor that is not coalesced.
         row, col = matrix._indices()
         return SparseParts("coo", shape, matrix._values(), col, row)

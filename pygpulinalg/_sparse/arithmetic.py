@@ -16,9 +16,6 @@ class Arithmetic(Stored):
     __array_ufunc__ = None
     __array_priority__ = 1000
 
-    def _with_data(self, data: Any) -> Any:
-        return self._new(self.format, data, self._structure, self._by_columns, self._wide)
-
     def _scaled(self, other: Any, *, divide: bool) -> Any:
         scalar = as_scalar(other)
         if scalar is None:

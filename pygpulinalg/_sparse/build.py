@@ -11,7 +11,8 @@ from .._adapters import adapter_type
 from .._adapters.base import WORKING_TYPES, SparseParts
 from .._adapters.host import HostAdapter
 from .._call import Call
-from .stored import Stored, map_values, sparse_form
+from .._dispatch import is_tracked
+from .stored import Form, Stored, map_values, sparse_form, values_of
 from .structure import FORMAT_CODES, Structure
 
 Built = tuple[Any, Structure, bool]  # The data, the structure, and whether indices are wide.
@@ -64,7 +65,7 @@ def _parts_of_tuple(arg: tuple[Any, ...], form: str, shape: tuple[int, int]) -> 
     raise TypeError(f"arg is a tuple, so it must be {compressed}(data, (row, col)) or a shape")
 
 
-def _export(arg: Any, parts: Stored | SparseParts | None, base: int) -> tuple[Call, Any, Any, bool]:
+def _export(arg: Any, parts: Form, base: int) -> tuple[Call, Any, Any, bool]:
     """The call, the operand, the array of its values, and whether its indices are wide."""
     if isinstance(parts, Stored):
         call = Call(parts._data, "data")
@@ -96,6 +97,29 @@ def build(arg: Any, form: str, shape: Any = None, dtype: Any = None, index_base:
     parts = _parts_of_tuple(arg, form, wanted_shape) if from_tuple else sparse_form(arg, "arg")
     if base and not from_tuple:
         raise ValueError("index_base is 1, but arg is no tuple of index arrays; leave it out")
+    if parts is not None and is_tracked(values_of(arg, parts)):
+        return _build_tracked(parts, form, wanted_shape, dtype, base)
+    return _build(arg, parts, form, wanted_shape, dtype, base)
+
+
+def _build_tracked(
+    parts: Stored | SparseParts, form: str, shape: tuple[int, int], dtype: Any, base: int
+) -> Built:
+    from .._torch.sparse import follow_values
+
+    given = values_of(None, parts)
+    values = given.detach()
+    plain = parts._with_data(values) if isinstance(parts, Stored) else parts._replace(data=values)
+    data, structure, wide = _build(None, plain, form, shape, dtype, base)
+    if data is values:
+        return given, structure, wide
+    made = Stored._new(form, data, structure, form == "csc", wide)
+    return follow_values(parts, base, made), structure, wide
+
+
+def _build(
+    arg: Any, parts: Form, form: str, wanted_shape: tuple[int, int], dtype: Any, base: int
+) -> Built:
     call, operand, values, wide = _export(arg, parts, base)
     source_type, name = _core.describe(operand if parts is None else operand[3], "data")[1:]
     name = name if dtype is None else working_type(dtype, source_type)

@@ -9,6 +9,7 @@ from .. import _core
 from .._adapters import adapter_type
 from .._adapters.base import WORKING_TYPES, Adapter, Results, SparseParts
 from .._call import Call
+from .._dispatch import is_tracked
 from .structure import FORMAT_CODES, Structure
 
 # The core's codes.
@@ -45,6 +46,9 @@ class Stored:
     @classmethod
     def _new(cls, form: str, data: Any, structure: Structure, by_columns: bool, wide: bool) -> Any:
         return object.__new__(cls.classes[form])._set(data, structure, by_columns, wide)
+
+    def _with_data(self, data: Any) -> Any:
+        return self._new(self.format, data, self._structure, self._by_columns, self._wide)
 
     def _like(self, results: Results, shape: tuple[int, int], form: str | None = None) -> Any:
         """An array from the core's results, stored as this one is unless CSR or CSC is named."""
@@ -124,6 +128,7 @@ def as_scalar(value: Any) -> Any:
 
 def type_names(array: Any, name: str = "data") -> tuple[str, str]:
     """The type of an array as the core sees it, and the type that it is computed in."""
+    array = array.detach() if is_tracked(array) else array
     return _core.describe(Call(array, name).adapter.export(array, name), name)[1:]
 
 

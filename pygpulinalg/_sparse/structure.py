@@ -1,6 +1,7 @@
 """The indices of a sparse array, and what is worked out from them alone."""
 
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 from .. import _core, _settings
 from .._adapters.base import HOST, Adapter
@@ -25,6 +26,8 @@ class Structure:
     With ``sources``, it is the transpose of another one, whose values it reads where they are.
     """
 
+    _by_address: ClassVar[WeakValueDictionary[int, "Structure"]] = WeakValueDictionary()
+
     def __init__(
         self, shape: tuple[int, int], indices: Any, indptr: Any, sources: Any = None
     ) -> None:
@@ -38,6 +41,12 @@ class Structure:
         self.handle: tuple[Any, ...] = (pointers[1] == "int64", self.nnz, *addresses, *_NO_PLAN)
         self.on_host = adapter.device == HOST
         self.plans: list[Plan | None] = [None, None]  # Its own, and that of its transpose.
+        self._by_address[pointers[0]] = self
+
+    @classmethod
+    def find(cls, shape: tuple[int, int], indices: Any, indptr: Any) -> "Structure":
+        """The structure that these tensors are from, or a new one if it is gone."""
+        return cls._by_address.get(indptr.data_ptr()) or cls(shape, indices, indptr)
 
     def run(self, operation: Any, *numbers: int) -> Any:
         indptr = self.arrays[0]

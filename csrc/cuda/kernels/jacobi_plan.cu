@@ -118,6 +118,9 @@ bool is_outrun(const pgl_small_svd &svd) {
     if (svd.is_gram) {
         return a.cols > 64;
     }
+    if (a.count <= 8 && a.cols > 100) {
+        return true;
+    }
     // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
     const int64_t column_bytes = a.rows * pgl_dtype_size(a.dtype);
     return column_bytes > 1024 && a.rows >= 4 * a.cols && a.cols >= 12 &&

@@ -1,0 +1,1 @@
+"""Our functions as PyTorch operators, which autograd and torch.compile can follow."""
