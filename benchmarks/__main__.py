@@ -6,7 +6,7 @@ import re
 import warnings
 from pathlib import Path
 
-from . import cases, inputs, report
+from . import cases, drawn, inputs, report
 from .timing import OURS, measure
 
 MANUAL = Path(__file__).parent.parent / "docs" / "benchmarks.md"
@@ -16,6 +16,10 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help=".mtx or .mtx.gz files to add as cases")
     parser.add_argument("-k", "--filter", help="a regular expression for 'table: case'")
+    parser.add_argument(
+        "--draw", type=int, metavar="N", help="N random cases, in the tables' place"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for --draw")
     parser.add_argument("--no-peers", action="store_true", help="time only pygpulinalg")
     parser.add_argument(
         "--output", type=Path, help="the page to write; for a full run on a GPU, docs/benchmarks.md"
@@ -29,7 +33,12 @@ def main() -> int:
     warnings.filterwarnings("ignore", "Sparse ")
     tables: dict[str, dict[str, report.Row]] = {}
     all_right = True
-    for case in cases.all_cases(options.files):
+    chosen = (
+        drawn.drawn_cases(options.draw, options.seed)
+        if options.draw
+        else cases.all_cases(options.files)
+    )
+    for case in chosen:
         if not re.search(options.filter or "", f"{case.table}: {case.name}"):
             continue
         entered = [
@@ -53,13 +62,16 @@ def main() -> int:
         if title == cases.DERIVED:
             parts.append(report.summary_table(title, tables[title]))
             continue
+        if title == cases.DRAWN:
+            parts.append(report.ranking(title, tables[title]))
+            continue
         all_memory = title == cases.SPARSE_PRODUCT
         parts.append(report.table(title, tables[title], with_memory=not all_memory))
         if all_memory:
             parts.append(report.memory_table(title, tables[title]))
     text = "\n\n".join([report.setting(), *parts])
     print(f"\n{text}")
-    complete = inputs.DEVICE == "cuda" and not options.filter and not options.no_peers
+    complete = inputs.DEVICE == "cuda" and not (options.filter or options.no_peers or options.draw)
     if output := options.output or (MANUAL if complete else None):
         report.write(output, text)
     return 0 if all_right else 1

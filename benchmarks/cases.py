@@ -34,6 +34,7 @@ WORKFLOWS = "Gradients and Dask"
 SPARSE_ARRAYS = "Sparse arrays"
 FOREIGN_MATRICES = "Sparse matrices of the frameworks"
 SPARSE_PRODUCT = "Sparse product"
+DRAWN = "Drawn cases, slowest first"
 TABLES = (
     SMALL_SVD,
     LARGE_SVD,
@@ -43,6 +44,7 @@ TABLES = (
     SPARSE_ARRAYS,
     FOREIGN_MATRICES,
     SPARSE_PRODUCT,
+    DRAWN,
 )
 
 

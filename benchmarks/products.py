@@ -21,7 +21,7 @@ ALLOWED_EPS = 100
 Judge = Callable[[Any], float]
 
 
-def in_cupy(operand: torch.Tensor) -> Any:
+def as_cupy(operand: torch.Tensor) -> Any:
     import cupy
     import cupyx.scipy.sparse
 
@@ -94,7 +94,7 @@ def _contenders(
 
     def entry(name: str, function: Callable[..., Any], pool: str) -> Contender:
         def prepare() -> Callable[[], Any]:
-            placed = map(in_cupy, operands) if pool == "cupy" else operands
+            placed = map(as_cupy, operands) if pool == "cupy" else operands
             converted = map(_as_our_array, placed) if our_arrays and name in OURS else placed
             return partial(function, *converted)
 

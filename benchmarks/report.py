@@ -94,6 +94,15 @@ def summary_table(title: str, rows: dict[str, Row]) -> str:
     return _markdown(title, ["Case", *functions], cells)
 
 
+def ranking(title: str, rows: dict[str, Row]) -> str:
+    cells = []
+    for case, row in sorted(rows.items(), key=lambda item: speed_up(item[1]) or 0):
+        peer = fastest_right_peer(row)
+        ours = [_time_cell(row.get(name)) for name in OURS]
+        cells.append([case, *ours, peer or "–", _time_cell(row.get(peer or "")), _ratio_cell(row)])
+    return _markdown(title, ["Case", *OURS, "Peer", "Its time", "Speed-up"], cells)
+
+
 def memory_table(title: str, rows: dict[str, Row]) -> str:
     columns = _columns_of(rows)
     cells = [[case, *(_megabytes(row.get(name)) for name in columns)] for case, row in rows.items()]

@@ -6,11 +6,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+import scipy.sparse.linalg
 import torch
 
 import pygpulinalg as pgl
 
-from .products import in_cupy
+from .products import as_cupy
 from .timing import OURS, Contender
 
 # Each value must be this near to the right one, relative to the largest.
@@ -20,9 +21,17 @@ LOWRANK = {f"lowrank-{iterations}": iterations for iterations in (2, 4, 10)}
 
 
 def _reference_values(a: torch.Tensor, k: int, center: bool) -> torch.Tensor:
-    """By subspace iteration in double precision, far past convergence."""
+    """In double precision: from the Gram matrix, or for a sparse matrix by a Lanczos solver."""
     a = a.double()
-    return torch.svd_lowrank(a - a.mean(0) if center else a, q=3 * k, niter=24)[1][:k]
+    if a.layout is torch.strided:
+        a = a - a.mean(0) if center else a
+        return torch.linalg.eigvalsh(a.T @ a).flip(0)[:k].sqrt()
+    if a.is_cuda:
+        values = _cupy_svds(as_cupy(a), k + 5, center)[1].get()
+    else:
+        host = scipy.sparse.csr_array((a.values(), a.col_indices(), a.crow_indices()), a.shape)
+        values = scipy.sparse.linalg.svds(host, k + 5, return_singular_vectors=False)
+    return torch.tensor(sorted(values, reverse=True)[:k], device=a.device)
 
 
 def _lowrank(a: torch.Tensor, k: int, iterations: int, center: bool) -> Any:
@@ -43,7 +52,7 @@ def contenders(k: int, center: bool, a: torch.Tensor) -> list[Contender]:
 
     def entry(name: str, function: Callable[..., Any], through_cupy: bool = False) -> Contender:
         def prepare() -> Callable[[], Any]:
-            return partial(function, in_cupy(a) if through_cupy else a, k, center=center)
+            return partial(function, as_cupy(a) if through_cupy else a, k, center=center)
 
         return Contender(name, prepare, judge, "cupy" if through_cupy else "torch")
 

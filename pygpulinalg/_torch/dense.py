@@ -86,12 +86,12 @@ def _polar_gradient(
     _check_finite: bool,
 ) -> Tensor:
     """P is Uᴴ x or x Uᴴ."""
-    factors, u = _factors_of(x), widen(u)
-    factors = formulas.as_rotation(factors, u) if proper else factors
-    grad = torch.zeros_like(u) if grad_u is None else widen(grad_u)
+    factors = _factors_of(x)
+    factors = formulas.as_rotation(factors, widen(u)) if proper else factors
+    grad = widen(torch.zeros_like(u) if grad_u is None else grad_u)
     if grad_p is None:
         return formulas.of_polar_factor(factors, grad)
-    grad_p, x = widen(grad_p), widen(x)
+    grad_p, x, u = widen(grad_p), widen(x), widen(u)
     grad = grad + (times(grad_p.mH, x) if left else times(x, grad_p.mH))
     return formulas.of_polar_factor(factors, grad) + (
         times(grad_p, u) if left else times(u, grad_p)

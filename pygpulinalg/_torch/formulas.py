@@ -18,9 +18,13 @@ def widen(tensor: Tensor) -> Tensor:
 
 def times(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``. A batched GEMM is many times slower than this on tiny matrices."""
-    if a.ndim > 2 and max(a.shape[-2], a.shape[-1], b.shape[-1]) <= 4:
-        return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2)
-    return a @ b
+    if a.ndim == 2 or a.shape[-1] == 0 or max(a.shape[-2], a.shape[-1], b.shape[-1]) > 4:
+        return a @ b
+    columns, rows = a.unsqueeze(-1).unbind(-2), b.unsqueeze(-3).unbind(-2)
+    product = columns[0] * rows[0]
+    for column, row in zip(columns[1:], rows[1:], strict=True):
+        product = torch.addcmul(product, column, row)
+    return product
 
 
 def _in_rows(s: Tensor) -> Tensor:
@@ -45,7 +49,7 @@ class Factors(NamedTuple):
     def inverse(self, numbers: Tensor) -> Tensor:
         """Of a number for each value or pair of values, and 0 for those that count as zero."""
         blur = self.blur if numbers.ndim == self.blur.ndim else self.blur.unsqueeze(-1)
-        return torch.where(numbers.abs() <= blur, 0, 1 / numbers)
+        return numbers.reciprocal().masked_fill(numbers.abs() <= blur, 0)
 
     def with_values(self, values: Tensor) -> Tensor:
         return times(self.u * _in_columns(values), self.vh)
@@ -89,31 +93,31 @@ def onto_thin_factor(full: Tensor, grad_full: Tensor, count: int) -> Tensor:
 
 
 def of_function_of_values(
-    factors: Factors, grad: Tensor, over_gaps: Tensor | None, over_sums: Tensor, over_values: Tensor
+    factors: Factors, grad: Tensor, over_gaps: Tensor | None, over_sums: Tensor
 ) -> Tensor:
     """For ``u @ diag(f(s)) @ vh``, which is smooth at ties.
 
-    The weights are (fᵢ − fⱼ) / (sᵢ − sⱼ), (fᵢ + fⱼ) / (sᵢ + sⱼ) and fᵢ / sᵢ.
+    The weights are half of (fᵢ − fⱼ) / (sᵢ − sⱼ), and half of (fᵢ + fⱼ) / (sᵢ + sⱼ).
     """
     u, s, vh, _ = factors
     if vh.shape[-1] > s.shape[-1]:
         adjoint = factors._replace(u=vh.mH, vh=u.mH)
-        return of_function_of_values(adjoint, grad.mH, over_gaps, over_sums, over_values).mH
+        return of_function_of_values(adjoint, grad.mH, over_gaps, over_sums).mH
     grad_v = times(grad, vh.mH)
     inner = times(u.mH, grad_v)
-    core = (inner - inner.mH) * (over_sums / 2)
+    core = (inner - inner.mH) * over_sums
     if over_gaps is not None:
-        core = core + (inner + inner.mH) * (over_gaps / 2)
+        core = core + (inner + inner.mH) * over_gaps
     if u.shape[-2] == s.shape[-1]:
         return times(times(u, core), vh)
-    weights = _in_columns(over_values)
+    weights = _in_columns(2 * over_sums.diagonal(0, -2, -1))
     return times(times(u, core - inner * weights) + grad_v * weights, vh)
 
 
 def of_polar_factor(factors: Factors, grad: Tensor) -> Tensor:
     s = factors.s
-    over_sums = 2 * factors.inverse(_in_rows(s) + _in_columns(s))
-    return of_function_of_values(factors, grad, None, over_sums, factors.inverse(s))
+    over_sums = factors.inverse(_in_rows(s) + _in_columns(s))
+    return of_function_of_values(factors, grad, None, over_sums)
 
 
 def as_rotation(factors: Factors, rotation: Tensor) -> Factors:
@@ -133,7 +137,7 @@ def of_pseudo_inverse(factors: Factors, grad: Tensor, kept: Tensor) -> Tensor:
     over_sums = torch.where(
         both | one, (_in_rows(f) + _in_columns(f)) / (_in_rows(s) + _in_columns(s)), 0
     )
-    return of_function_of_values(factors, grad.mH, across - products, over_sums, f * f)
+    return of_function_of_values(factors, grad.mH, (across - products) / 2, over_sums / 2)
 
 
 def shared_evenly(is_tied: Tensor) -> Tensor:
