@@ -13,4 +13,5 @@ def is_tracked(array: Any) -> bool:
 
 
 def is_dask(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__")
+    module = sys.modules.get("dask.array.core")
+    return module is not None and isinstance(array, module.Array)

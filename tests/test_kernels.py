@@ -90,6 +90,18 @@ def test_the_widest_narrow_kernels(fw, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("width", [0, 1, 37, 300])
+def test_the_gradient_of_sparse_values(fw, width, dtype):
+    host = random_sparse(70, 50, 0.2, dtype)
+    x, weights = gaussian((50, width), dtype), gaussian((70, width), dtype)
+    a = ours(fw, host)
+    a.data.requires_grad_()
+    (a @ fw.array(x)).backward(fw.array(weights))
+    expected = (weights @ x.conj().T)[host.tocoo().coords]
+    np.testing.assert_allclose(fw.host(a.data.grad), expected, atol=1e3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_svds(fw, dtype):
     with traced(disable=["top_of_gram"]):
         check_svds(fw, gaussian((700, 45), dtype) + 100, 3, center=True)

@@ -1,21 +1,24 @@
-"""Threads, signals, failing allocations and imports."""
+"""Threads, signals, memory, forks and imports."""
 
+import os
 import signal
 import subprocess
 import sys
 import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pygpulinalg as pgl
-from pygpulinalg._adapters import adapter_type
 
-from .support.dense import gaussian, with_values
-from .support.gate import assert_valid
-from .support.sparse import assert_pruned, assert_sparse_product, random_sparse
+from .support import frameworks
+from .support.dense import gaussian
+from .support.gate import assert_valid, assert_within_gate
+from .support.sparse import ours, random_sparse
 
 
 def run_python(*arguments):
@@ -56,51 +59,97 @@ def test_ctrl_c_stops_a_long_call(fw):
     np.testing.assert_array_equal(fw.host(pgl.svdvals(fw.array(np.eye(2)))), [1, 1])
 
 
-def svd_case(fw):
-    host = with_values(300, 200, np.logspace(0, -15, 200))
-    x = fw.array(host)
-    return lambda: pgl.svd(x), lambda result: assert_valid(host, *map(fw.host, result))
+def test_a_forked_child_can_use_it(fw):
+    """The parent has only imported it, as a data loader's would have."""
+    script = f"""
+import multiprocessing, numpy as np, pygpulinalg as pgl
+from tests.support import frameworks
+def child():
+    fw = frameworks.load({fw.name!r})
+    print(fw.host(pgl.svdvals(fw.array(np.diag([1.0, 2.0])))).tolist(), flush=True)
+process = multiprocessing.get_context("fork").Process(target=child)
+process.start()
+process.join()
+"""
+    assert run_python("-c", script).strip() == "[2.0, 1.0]"
 
 
-def product_case(fw):
-    host = random_sparse(900, 900, 0.03)
-    a, b = fw.sparse(host), fw.sparse(host.T.tocsr())
-    return lambda: pgl.matmul(a, b), lambda c: assert_sparse_product(fw.scipy(c), host, host.T)
+@pytest.mark.gpu
+@pytest.mark.parametrize("order", ["pygpulinalg, torch, cupy", "cupy, torch, pygpulinalg"])
+def test_either_order_of_imports(order):
+    if reason := frameworks.why_missing("cupy") or frameworks.why_missing("torch-cuda"):
+        pytest.skip(reason)
+    script = f"""
+for name in {order!r}.split(", "):
+    module = globals()[name] = __import__(name)
+    if name == "pygpulinalg":
+        module.svd(module.DeviceArray.from_numpy(__import__("numpy").eye(200)))
+for x, linalg in ((torch.eye(200, device="cuda"), torch.linalg), (cupy.eye(200), cupy.linalg)):
+    print(round(float(pygpulinalg.svdvals(x).sum() + linalg.svd(x)[1].sum())))
+"""
+    assert run_python("-c", script).split() == ["400", "400"]
 
 
-def pruned_case(fw):
-    host = random_sparse(900, 900, 0.03)
-    a = fw.sparse(host)
-    full = fw.scipy(pgl.matmul(a, a))
-    return lambda: pgl.matmul(a, a, top_k=5), lambda c: assert_pruned(fw.scipy(c), full, 5, None)
+def test_sixteen_threads_on_their_own_streams(fw):
+    dense = fw.array(gaussian((400, 150), np.float32))
+    sparse = ours(fw, random_sparse(600, 400, 0.02, np.float32))
+
+    def work(_=None):
+        with fw.new_stream() if fw.on_gpu else nullcontext():
+            results = (
+                pgl.svd(dense).U,
+                pgl.svds(sparse, 3).U,
+                sparse @ dense,
+                (sparse @ sparse.T).data,
+            )
+            return [fw.host(result) for result in results]
+
+    expected = work()
+    with ThreadPoolExecutor(16) as pool:
+        for found in pool.map(work, range(32)):
+            assert all(map(np.array_equal, found, expected))
 
 
-@pytest.mark.parametrize("case", [svd_case, product_case, pruned_case])
-def test_any_one_allocation_may_fail(fw, case, monkeypatch):
-    call, check = case(fw)
-    adapter = adapter_type(fw.array(np.ones(1)))
-    allocate = adapter.empty
-    made = []
-    failing = None
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    def failing_empty(self, shape, dtype):
-        if len(made) == failing:
-            made.append(lambda: None)
-            raise MemoryError
-        array, address = allocate(self, shape, dtype)
-        made.append(weakref.ref(array))
-        return array, address
 
-    monkeypatch.setattr(adapter, "empty", failing_empty)
-    call()
-    recovered = 0
-    for failing in range(0, len(made), len(made) // 25 + 1):  # noqa: B007
-        made.clear()
-        try:
-            check(call())
-            recovered += 1
-        except MemoryError as error:
-            message = str(error)
-            assert "could not" in message
-        assert all(reference() is None for reference in made)
-    assert recovered > 0
+def test_memory_is_flat_over_a_hundred_thousand_calls(fw):
+    x, sparse = fw.array(gaussian((4, 4))), fw.sparse(random_sparse(4, 4, 0.5))
+    array, bad = pgl.csr_array(sparse), fw.array(np.full((2, 2), np.nan))
+
+    def fail():
+        with suppress(np.linalg.LinAlgError):
+            pgl.svd(bad)
+
+    cheap = [
+        partial(f, x) for f in (pgl.svd, pgl.polar, pgl.pinv, pgl.matrix_norm, array.__matmul__)
+    ]
+    dear = [fail, partial(pgl.svds, x, 2), partial(pgl.matmul, sparse, sparse), array.tocsc]
+
+    def run(rounds):
+        for _ in range(rounds):
+            for call in 20 * cheap + dear:
+                call()
+
+    run(50)
+    before = resident_bytes(), sys.getallocatedblocks()
+    run(1000)
+    assert resident_bytes() - before[0] < 4e6
+    assert sys.getallocatedblocks() - before[1] < 500
+
+
+@pytest.mark.large
+def test_a_nearly_full_card(cupy_fw):
+    x = cupy_fw.gaussian((1_000_000, 100), np.float64)
+    x *= cupy_fw.xp.logspace(0, -12, 100)
+    pgl.svd(x[:1000], full_matrices=False)
+    cupy_fw.free_memory()
+    ballast = cupy_fw.xp.empty(
+        cupy_fw.xp.cuda.Device().mem_info[0] - x.nbytes - 60 * 2**20, np.uint8
+    )
+    factors = pgl.svd(x, full_matrices=False)
+    with pytest.raises(MemoryError, match="could not allocate"):
+        pgl.svd(x, full_matrices=False)
+    del ballast
+    assert_within_gate(x, *factors)

@@ -88,3 +88,10 @@ def test_what_has_no_plain_memory_is_refused(torch_fw):
         pgl.matmul(x.to_sparse(1), x)
     with pytest.raises(TypeError, match=r"torch\.float8_e5m2"):
         pgl.svd(x.to(torch.float8_e5m2))
+
+
+def test_functional_transforms_raise(torch_fw):
+    func, x = torch_fw.xp.func, torch_fw.array(gaussian((2, 3, 3)))
+    for transformed in (func.grad(lambda x: pgl.svdvals(x).sum()), func.vmap(pgl.svdvals)):
+        with pytest.raises(RuntimeError):
+            transformed(x)

@@ -26,6 +26,20 @@ PGL_SPECIALISED bool times_vector(pgl_dtype dtype, pgl_dtype type, void *restric
     return true;
 }
 
+PGL_SPECIALISED void add_multiple(pgl_dtype dtype, void *restrict y, int64_t target,
+                                  pgl_number value, const void *restrict x, int64_t source,
+                                  int64_t width) {
+    for (int64_t i = 0; i < width; i++) {
+        if (dtype == PGL_F32) {
+            /* Converting each number to double and back would take most of the time. */
+            ((float *)y)[target + i] += (float)value.re * ((const float *)x)[source + i];
+        } else {
+            pgl_accumulate(dtype, y, target + i,
+                           pgl_product_of(dtype, value, pgl_load(dtype, x, source + i)));
+        }
+    }
+}
+
 /* Adds a multiple of a row of x to a row of y, for each entry. */
 PGL_SPECIALISED bool add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
                               bool transpose, const void *restrict x, int64_t width) {
@@ -39,13 +53,9 @@ PGL_SPECIALISED bool add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y,
             if ((uint64_t)col >= (uint64_t)a.cols) {
                 return false;
             }
-            int64_t target = (transpose ? col : row) * width;
-            int64_t source = (transpose ? row : col) * width;
-            pgl_number value = pgl_load(dtype, a.values, entry);
-            for (int64_t i = 0; i < width; i++) {
-                pgl_accumulate(dtype, y, target + i,
-                               pgl_product_of(dtype, value, pgl_load(dtype, x, source + i)));
-            }
+            add_multiple(dtype, y, (transpose ? col : row) * width,
+                         pgl_load(dtype, a.values, entry), x, (transpose ? row : col) * width,
+                         width);
         }
     }
     return true;

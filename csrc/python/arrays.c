@@ -127,8 +127,12 @@ static int parse_data(PyObject *data, pgl_array *array) {
         !PyLong_Check(PyTuple_GetItem(data, 0))) {
         return refuse_entry(array->name, "data", data, "a tuple (pointer, read_only)");
     }
-    array->data = PyLong_AsVoidPtr(PyTuple_GetItem(data, 0));
-    array->writable = !PyErr_Occurred() && PyObject_Not(PyTuple_GetItem(data, 1)) == 1;
+    array->data = (char *)(uintptr_t)PyLong_AsUnsignedLongLong(PyTuple_GetItem(data, 0));
+    if (PyErr_Occurred()) {
+        PyErr_Clear();
+        return refuse_entry(array->name, "data", data, "a pointer from 0 to 2**64 - 1");
+    }
+    array->writable = PyObject_Not(PyTuple_GetItem(data, 1)) == 1;
     return PyErr_Occurred() ? -1 : 0;
 }
 

@@ -83,8 +83,9 @@ static pgl_status gram(pgl_call *call, const pgl_operator *t, pgl_matrix *g) {
 
 double pgl_dense_cost(const pgl_call *call, pgl_dtype dtype, double elements, int64_t width) {
     double arithmetic = (pgl_is_complex(dtype) ? 8 : 2) * (double)width;
-    /* BLAS reads a matrix at about half the rate of memory when the other factor is thin. */
-    double traffic = 1.8 * call->backend->flops_per_byte * (double)pgl_dtype_size(dtype);
+    /* With a thin factor in single precision, BLAS reads at about half the rate of memory. */
+    double bytes = (pgl_is_single(dtype) ? 1.8 : 1) * (double)pgl_dtype_size(dtype);
+    double traffic = call->backend->flops_per_byte * bytes;
     return (elements * hypot(arithmetic, traffic)) + call->backend->flops_per_step;
 }
 

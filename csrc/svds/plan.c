@@ -37,18 +37,20 @@ static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search,
     /* A restart needs room for a whole block beside the basis. */
     plan.capacity = plan.capacity + width > space ? space : plan.capacity;
 
-    /* Each wanted value takes a few columns, and each digit of the tolerance a block or two. */
+    /* Each wanted value takes a few columns, and each digit of the tolerance a block or two: fewer
+       if the block reaches far beyond the wanted values. */
     double digits = fmax(-log10(search->tolerance), 2);
-    double columns = (2.7 * (double)wanted) + (1.5 * digits * (double)width);
-    double fewest = (2.7 * (double)wanted) + ((digits - 1) * (double)width);
+    double blocks = 1.65 * digits * pow((double)wanted / (double)(wanted + width), 0.3);
+    double columns = (2.7 * (double)wanted) + (blocks * (double)width);
+    double fewest = (2.7 * (double)wanted) + (0.6 * blocks * (double)width);
     plan.first_check = pgl_min((int64_t)fewest, plan.capacity);
     double size = fmin(columns, (double)plan.capacity);
     double basis_elements = (double)t->cols * ((size / 2) + (5 * (double)width));
     plan.step_cost = (2 * t->storage->cost(call, t, width)) +
                      (2 * pgl_dense_cost(call, t->dtype, basis_elements, width)) +
                      (STEPS_PER_BLOCK * call->backend->flops_per_step);
-    plan.cost = (fmin(columns, (double)space + (double)width) / (double)width * plan.step_cost) +
-                (2 * pgl_eigen_cost(call, t->dtype, (int64_t)size));
+    double steps = 1 + (fmin(columns, (double)space) / (double)width);
+    plan.cost = (steps * plan.step_cost) + (1.5 * pgl_eigen_cost(call, t->dtype, (int64_t)size));
     return plan;
 }
 

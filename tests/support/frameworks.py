@@ -188,5 +188,8 @@ def why_missing(name):
 @cache
 def load(name):
     if name.startswith("torch-"):
-        return Torch(name.removeprefix("torch-"))
-    return Cupy() if name == "cupy" else Numpy()
+        framework = Torch(name.removeprefix("torch-"))
+    else:
+        framework = Cupy() if name == "cupy" else Numpy()
+    framework.name = name
+    return framework
