@@ -247,6 +247,6 @@ pgl_status pgl_search_by_lanczos(pgl_call *call, pgl_search *search, pgl_lanczos
             return PGL_DECLINED;
         }
         expected_steps = (double)steps + remaining;
-        next_check = expected_steps + fmin(check_cost / plan.step_cost, 4) / 4;
+        next_check = expected_steps + (fmin(check_cost / plan.step_cost, 4) / 4);
     }
 }

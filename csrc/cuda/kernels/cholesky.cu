@@ -85,7 +85,8 @@ __global__ void __launch_bounds__(side *side)
         }
         const double pivot = pivots[row];
         const double scale = inverse_root(pivot);
-        if (row == col && !(pivot > 1e-300 && pivot < 1e300)) {
+        const bool usable = pivot > 1e-300 && pivot < 1e300;
+        if (row == col && !usable) {
             info[item] = 1;
         }
         const T upper = row == col ? make<T>(pivot) : entry;

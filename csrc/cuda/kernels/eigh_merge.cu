@@ -100,6 +100,10 @@ __global__ void sort_kernel(Merge job) {
 // The terms weight / (pole - root) of the poles on either side, and their derivatives.
 struct Terms {
     double left, left_slope, right, right_slope;
+
+    __device__ double value() const {
+        return 1 + left + right;
+    }
 };
 
 template <int Lanes>
@@ -132,8 +136,11 @@ struct Bracket {
     bool done = false;
 
     // Moves to the root of c - near / x + far / (gap - x), which has the same value and slopes.
-    __device__ void step(double value, double near_slope, double far_slope, double noise,
-                         int iteration) {
+    __device__ void step(const Terms &terms, bool mirrored, int iteration) {
+        const double value = mirrored ? -terms.value() : terms.value();
+        const double near_slope = mirrored ? terms.right_slope : terms.left_slope;
+        const double far_slope = mirrored ? terms.left_slope : terms.right_slope;
+        const double noise = 2 * DBL_EPSILON * (1 - terms.left + terms.right);
         (value < 0 ? low : high) = at;
         const double rest = gap - at;
         const double near = near_slope * at * at;
@@ -170,13 +177,9 @@ __global__ void roots_kernel(Merge job) {
          iteration++) {
         const Terms terms = evaluate(task, poles, job.size, from_right ? i + 1 : i,
                                      from_right ? -bracket.at : bracket.at);
-        const double value = 1 + terms.left + terms.right;
-        from_right |= iteration == 0 && value < 0 && !is_last;
+        from_right |= iteration == 0 && terms.value() < 0 && !is_last;
         if (!bracket.done) {
-            bracket.step(from_right ? -value : value,
-                         from_right ? terms.right_slope : terms.left_slope,
-                         from_right ? terms.left_slope : terms.right_slope,
-                         2 * DBL_EPSILON * (1 - terms.left + terms.right), iteration);
+            bracket.step(terms, from_right, iteration);
         }
     }
     if (task.stores()) {

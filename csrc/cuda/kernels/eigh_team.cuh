@@ -284,7 +284,7 @@ struct Member {
         const auto lane = static_cast<unsigned>(col - warp_start);
         if (lane % lanes == 0) {
             const int line = (first_strand * lines) + static_cast<int>(lane / lanes);
-            at_offset<T>(sums + (line * sum_pitch) + (warp_start >> 5) * sizeof(T)) = sum;
+            at_offset<T>(sums + (line * sum_pitch) + ((warp_start >> 5) * sizeof(T))) = sum;
         }
     }
 

@@ -158,7 +158,7 @@ WideGram plan(const pgl_call *call, pgl_matrix a) {
     const int64_t warps = int64_t{4} * 2 * narrow_warps * pgl_session_of(call)->multiprocessors;
     const int64_t wanted = pgl_max(warps / (a.count * job.tiles()), 1);
     const int64_t rows =
-        pgl_min(pgl_max(pgl_ceil_div(a.rows, wanted), 256), most_slabs * slab_rows);
+        pgl_min(pgl_max(pgl_ceil_div(a.rows, wanted), 256), int64_t{most_slabs} * slab_rows);
     job.share_rows = static_cast<int>(pgl_ceil_div(rows, 16) * 16);
     job.shares = static_cast<int>(pgl_ceil_div(a.rows, job.share_rows));
     job.tasks = a.count * job.shares * job.tiles();
