@@ -20,7 +20,7 @@ def _arguments() -> argparse.Namespace:
         "--draw", type=int, metavar="N", help="N random cases, in the tables' place"
     )
     parser.add_argument("--seed", type=int, default=0, help="for --draw")
-    parser.add_argument("--no-peers", action="store_true", help="time only pygpulinalg")
+    parser.add_argument("--peers", help="a regular expression for the peers to time")
     parser.add_argument(
         "--output", type=Path, help="the page to write; for a full run on a GPU, docs/benchmarks.md"
     )
@@ -44,7 +44,7 @@ def main() -> int:
         entered = [
             c
             for c in case.contenders_for(case.make_input())
-            if c.name in OURS or not options.no_peers
+            if c.name in OURS or re.search(options.peers or "", c.name)
         ]
         row = {contender.name: measure(contender) for contender in entered}
         if not row:
@@ -71,7 +71,7 @@ def main() -> int:
             parts.append(report.memory_table(title, tables[title]))
     text = "\n\n".join([report.setting(), *parts])
     print(f"\n{text}")
-    complete = inputs.DEVICE == "cuda" and not (options.filter or options.no_peers or options.draw)
+    complete = inputs.DEVICE == "cuda" and not (options.filter or options.peers or options.draw)
     if output := options.output or (MANUAL if complete else None):
         report.write(output, text)
     return 0 if all_right else 1

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -11,7 +9,8 @@ import torch
 import pygpulinalg as pgl
 from tests.support import gate
 
-from .svd import LARGEST_BATCHED, SAMPLE, reference_values
+from . import arrays
+from .svd import SAMPLE, is_looped_over, reference_values
 from .timing import OURS, Contender
 
 # One tolerance for all, as their defaults differ.
@@ -47,7 +46,7 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def _error(name: str, x: torch.Tensor, values: torch.Tensor, result: Any) -> float:
     """As a share of the gate, on the first matrices of a stack. None of the inputs is wide."""
-    found = result if torch.is_tensor(result) else torch.from_dlpack(result)
+    found = arrays.to_torch(result)
     if found.shape[: x.ndim - 2] != x.shape[:-2]:
         return float("inf")
     x, found = (x[:SAMPLE], found[:SAMPLE]) if x.ndim == 3 else (x, found)
@@ -76,7 +75,7 @@ def with_reference(make: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, torc
 
 def contenders(name: str, case: tuple[torch.Tensor, torch.Tensor]) -> list[Contender]:
     x, exact = case
-    loops = x.ndim == 3 and max(x.shape[-2:]) > LARGEST_BATCHED
+    loops = is_looped_over(x)
 
     def entry(label: str, linalg: Any, operand: Any, pool: str) -> Contender:
         count = SAMPLE if loops and linalg is not pgl else len(x)
@@ -85,8 +84,8 @@ def contenders(name: str, case: tuple[torch.Tensor, torch.Tensor]) -> list[Conte
         return Contender(label, prepare, judge, pool, len(x) / count)
 
     found = [entry(OURS[1], pgl, x, "torch"), entry("PyTorch", torch.linalg, x, "torch")]
-    if x.is_cuda and find_spec("cupy"):
-        cupy = import_module("cupy")
-        operand = cupy.from_dlpack(x)
-        found += [entry(OURS[0], pgl, operand, "cupy"), entry("CuPy", cupy.linalg, operand, "cupy")]
+    if arrays.INSTALLED:
+        operand = arrays.from_torch(x)
+        found.append(entry(OURS[0], pgl, operand, arrays.POOL))
+        found.append(entry(arrays.NAME, arrays.xp.linalg, operand, arrays.POOL))
     return found

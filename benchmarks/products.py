@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ import torch
 import pygpulinalg as pgl
 from tests.support import gate
 
-from . import cusparse
+from . import arrays, cusparse
 from .inputs import DEVICE, csr, generator
 from .timing import OURS, Contender
 
@@ -19,19 +18,6 @@ from .timing import OURS, Contender
 ALLOWED_EPS = 100
 
 Judge = Callable[[Any], float]
-
-
-def as_cupy(operand: torch.Tensor) -> Any:
-    import cupy
-    import cupyx.scipy.sparse
-
-    if operand.layout is torch.strided:
-        return cupy.from_dlpack(operand)
-    if operand.layout is torch.sparse_coo:
-        data, row, col = map(cupy.from_dlpack, (operand._values(), *operand._indices().int()))
-        return cupyx.scipy.sparse.coo_matrix((data, (row, col)), tuple(operand.shape))
-    arrays = operand.values(), operand.col_indices(), operand.crow_indices()
-    return cupyx.scipy.sparse.csr_matrix(tuple(map(cupy.from_dlpack, arrays)), tuple(operand.shape))
 
 
 def _to_torch(result: Any) -> torch.Tensor:
@@ -48,8 +34,8 @@ def _rows_of(matrix: torch.Tensor) -> torch.Tensor:
 
 def _transposed(a: torch.Tensor) -> torch.Tensor:
     by_columns = a.to_sparse_csc()
-    arrays = by_columns.ccol_indices(), by_columns.row_indices(), by_columns.values()
-    return csr(*arrays, tuple(a.shape)[::-1])
+    parts = by_columns.ccol_indices(), by_columns.row_indices(), by_columns.values()
+    return csr(*parts, tuple(a.shape)[::-1])
 
 
 def _apply(operand: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
@@ -89,20 +75,20 @@ def _contenders(
     functions: tuple[Callable[..., Any], ...],
     our_arrays: bool = False,
 ) -> list[Contender]:
-    """`functions` are ours, PyTorch's and CuPy's. With `our_arrays`, ours gets those."""
-    ours, in_torch, in_cupy = functions
+    """`functions` are ours, PyTorch's and the other library's. Ours may get `our_arrays`."""
+    ours, in_torch, in_other = functions
 
     def entry(name: str, function: Callable[..., Any], pool: str) -> Contender:
         def prepare() -> Callable[[], Any]:
-            placed = map(as_cupy, operands) if pool == "cupy" else operands
+            placed = operands if pool == "torch" else map(arrays.from_torch, operands)
             converted = map(_as_our_array, placed) if our_arrays and name in OURS else placed
             return partial(function, *converted)
 
         return Contender(name, prepare, judge, pool)
 
     found = [entry(OURS[1], ours, "torch"), entry("PyTorch", in_torch, "torch")]
-    if DEVICE == "cuda" and find_spec("cupy"):
-        found += [entry(OURS[0], ours, "cupy"), entry("CuPy", in_cupy, "cupy")]
+    if arrays.INSTALLED:
+        found += [entry(OURS[0], ours, arrays.POOL), entry(arrays.NAME, in_other, arrays.POOL)]
     return found
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from . import arrays
 from .svds import LOWRANK
 from .timing import OURS, Measurement
 
@@ -13,7 +14,7 @@ START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 
 Row = dict[str, Measurement]
 
-_COLUMNS = (*OURS, "CuPy", "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK, "Dask")
+_COLUMNS = (*OURS, arrays.NAME, "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK, "Dask")
 
 
 def _figure(value: float) -> str:
@@ -110,10 +111,10 @@ def memory_table(title: str, rows: dict[str, Row]) -> str:
 
 
 def setting() -> str:
-    place = "the host"
+    place, names = "the host", {"numpy": "NumPy", "scipy": "SciPy", "torch": "PyTorch"}
     if torch.cuda.is_available():
         place = f"an {torch.cuda.get_device_name()} with CUDA {torch.version.cuda}"
-    names = {"cupy": "CuPy", "torch": "PyTorch", "jax": "JAX"}
+        names = {"cupy": "CuPy", "torch": "PyTorch", "jax": "JAX"}
     versions = [
         f"{name} {sys.modules[key].__version__}"
         for key, name in names.items()

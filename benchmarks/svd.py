@@ -10,6 +10,7 @@ import torch
 import pygpulinalg as pgl
 from tests.support import gate
 
+from . import arrays
 from .timing import OURS, Contender
 
 # Of a stack, this many matrices are compared with reference values, and given to a peer that loops.
@@ -19,23 +20,15 @@ SAMPLE = 16
 LARGEST_BATCHED = 32
 
 
+def is_looped_over(x: torch.Tensor) -> bool:
+    return x.is_cuda and x.ndim == 3 and max(x.shape[-2:]) > LARGEST_BATCHED
+
+
 def reference_values(x: torch.Tensor) -> torch.Tensor:
     """By Householder QR and gesvd, in double precision."""
     tall = gate.widen(x if x.shape[-2] >= x.shape[-1] else x.mT)
     core = torch.linalg.qr(tall, mode="r").R if tall.shape[-2] > tall.shape[-1] else tall
     return torch.linalg.svdvals(core, driver="gesvd" if x.is_cuda else None)
-
-
-def _with_cupy(function: Callable[[Any], Any], x: torch.Tensor) -> Callable[[], Any]:
-    import cupy
-
-    return partial(function, cupy.from_dlpack(x))
-
-
-def _cupy_svd(x: Any) -> Any:
-    import cupy
-
-    return cupy.linalg.svd(x, full_matrices=False)
 
 
 def _gesvdp(x: torch.Tensor) -> Callable[[], Any]:
@@ -71,18 +64,20 @@ def contenders(x: torch.Tensor) -> list[Contender]:
     def in_torch(function: Callable[..., Any], **options: str) -> Callable[..., Any]:
         return lambda a: partial(function, a, full_matrices=False, **options)
 
-    loops = max(x.shape[-2:]) > LARGEST_BATCHED
+    def in_other(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda a: partial(function, arrays.from_torch(a), full_matrices=False)
+
+    loops = is_looped_over(x)
     found = [
         entry(OURS[1], in_torch(pgl.svd)),
         entry("PyTorch", in_torch(torch.linalg.svd), loops=loops),
     ]
+    if arrays.INSTALLED:
+        found.append(entry(OURS[0], in_other(pgl.svd), arrays.POOL))
+        found.append(entry(arrays.NAME, in_other(arrays.xp.linalg.svd), arrays.POOL, loops))
     if not x.is_cuda:
         return found
     found.append(entry("gesvda", in_torch(torch.linalg.svd, driver="gesvda")))
-    if find_spec("cupy"):
-        ours = partial(pgl.svd, full_matrices=False)
-        found.append(entry(OURS[0], partial(_with_cupy, ours), "cupy"))
-        found.append(entry("CuPy", partial(_with_cupy, _cupy_svd), "cupy", loops))
     if find_spec("jax"):
         found.append(entry("gesvdp", _gesvdp, None, loops=True))
     return found

@@ -10,7 +10,9 @@ from typing import Any
 
 import torch
 
-OURS = ("ours, CuPy", "ours, PyTorch")
+from . import arrays
+
+OURS = (f"ours, {arrays.NAME}", "ours, PyTorch")
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Contender:
     prepare: Callable[[], Callable[[], Any]]
     # The error of a result, as a share of what is allowed.
     judge: Callable[[Any], float]
-    # Whose pool its memory comes from: "torch", "cupy", or None where that cannot be read.
+    # Whose pool its memory comes from: "torch", arrays.POOL, or None where that cannot be read.
     pool: str | None = "torch"
     # A peer that loops over a stack gets part of it, and its time is multiplied by this.
     scale: float = 1.0

@@ -11,6 +11,7 @@ import torch
 import pygpulinalg as pgl
 from tests.support import gate
 
+from . import arrays
 from .inputs import generator
 from .timing import OURS, Contender
 
@@ -105,7 +106,7 @@ def dask_svd(x: torch.Tensor) -> list[Contender]:
     if not find_spec("dask"):
         return []
     dask, da = import_module("dask"), import_module("dask.array")
-    source = import_module("cupy").from_dlpack(x) if x.is_cuda else x.numpy()
+    source = arrays.from_torch(x)
     array = da.from_array(source, (len(x) // CHUNKS, -1), asarray=False, name=False).persist()
 
     def run(svd: Callable[[Any], Any]) -> Any:
@@ -117,9 +118,8 @@ def dask_svd(x: torch.Tensor) -> list[Contender]:
         u = torch.cat([torch.from_dlpack(block) for block in blocks])
         return max(gate.shares_of_gate(x, u, torch.from_dlpack(s), torch.from_dlpack(vh)).values())
 
-    pool = "cupy" if x.is_cuda else None
     ours = partial(pgl.svd, full_matrices=False)
     return [
-        Contender(OURS[0], partial(partial, run, ours), judge, pool),
-        Contender("Dask", partial(partial, run, da.linalg.svd), judge, pool),
+        Contender(OURS[0], partial(partial, run, ours), judge, arrays.POOL),
+        Contender("Dask", partial(partial, run, da.linalg.svd), judge, arrays.POOL),
     ]

@@ -40,14 +40,14 @@ def test_a_filtered_run_replaces_only_the_measured_part_of_a_page(tmp_path, pyte
 
 def test_only_right_results_count():
     from benchmarks.report import speed_up
-    from benchmarks.timing import Measurement
+    from benchmarks.timing import OURS, Measurement
 
     row = {
-        "ours, PyTorch": Measurement(2.0, 0.1),
-        "ours, CuPy": Measurement(4.0, 0.1),
+        OURS[1]: Measurement(2.0, 0.1),
+        OURS[0]: Measurement(4.0, 0.1),
         "gesvda": Measurement(1.0, 1.5),
         "gesvdp": Measurement(failure="fails"),
         "CuPy": Measurement(12.0, 0.9),
     }
     assert speed_up(row) == 3
-    assert speed_up(row | {"ours, CuPy": Measurement(4.0, float("nan"))}) is None
+    assert speed_up(row | {OURS[0]: Measurement(4.0, float("nan"))}) is None
