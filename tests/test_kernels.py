@@ -124,6 +124,17 @@ def test_polar_rank_and_norms(fw, dtype):
         np.testing.assert_allclose(found, np.linalg.matrix_norm(host, ord=order), rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", [(3, 17, 5), (2, 2100, 3), (131, 300), (2101, 1003)], ids=str)
+def test_reductions(fw, shape, dtype):
+    host = gaussian(shape, dtype)
+    host[..., 1] = 0
+    for order in ("fro", 1, -1, np.inf, -np.inf):
+        found = fw.host(pgl.matrix_norm(fw.array(host), ord=order))
+        expected = np.linalg.matrix_norm(host.astype(complex), ord=order)
+        np.testing.assert_allclose(found, expected, rtol=50 * np.finfo(dtype).eps)
+
+
 def test_repack(fw):
     host = np.arange(60, dtype=np.int16).reshape(3, 4, 5)
     check_svd(fw, host.astype(np.float64), x=fw.array(host))

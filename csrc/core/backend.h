@@ -91,9 +91,17 @@ typedef struct {
     pgl_indices ranks;
 } pgl_cutoff;
 
+/* A sum in one chain loses accuracy with its length, so a total has at most 32 short chains. */
 enum {
-    PGL_REDUCED_ROWS = 64
+    PGL_CHAIN_ROWS = 64,
+    PGL_REDUCED_ROWS = 32 * PGL_CHAIN_ROWS
 };
+
+/* Whether columns are better reduced side by side, in one chain each, as they share their lines of
+   memory and do not fit a cache. */
+static inline bool pgl_reduces_across(pgl_matrix a) {
+    return pgl_order_of(a) == PGL_ROW_MAJOR && pgl_elements(a) > 2 * PGL_MIB;
+}
 
 /* What a look at a sparse matrix found. Positions are INT64_MAX where nothing is wrong. */
 typedef struct {
@@ -175,7 +183,8 @@ struct pgl_backend {
        writes that phase to `phases`, a packed row of the wide type. */
     pgl_status (*orient)(pgl_call *call, pgl_matrix phases, pgl_matrix a);
 
-    /* Each row of `to`, in double precision, gets up to PGL_REDUCED_ROWS of the rows of `a`. */
+    /* Each row of `to`, in double precision, gets up to PGL_REDUCED_ROWS of the rows of `a`, or
+       if pgl_reduces_across, PGL_CHAIN_ROWS. */
     pgl_status (*reduce_rows)(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
     pgl_status (*cut_values)(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 

@@ -179,6 +179,11 @@ PGL_ELEMENT_FUNCTION double pgl_reduced(pgl_reduction reduction, double total, p
     return (size > total) == (reduction == PGL_LARGEST) ? size : total;
 }
 
+PGL_ELEMENT_FUNCTION double pgl_joined(pgl_reduction reduction, double total, double other) {
+    const pgl_number value = {other, 0};
+    return pgl_reduced(reduction == PGL_SQUARES ? PGL_SUM : reduction, total, value);
+}
+
 PGL_ELEMENT_FUNCTION bool pgl_are_safe_squares(double sum) {
     return sum > 0x1p-900 && sum < INFINITY;
 }

@@ -6,11 +6,18 @@
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction) {
     do {
         pgl_matrix from = *a;
-        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, pgl_ceil_div(from.rows, PGL_REDUCED_ROWS),
-                               from.cols, pgl_order_of(from), a));
+        int64_t rows =
+            pgl_ceil_div(from.rows, pgl_reduces_across(from) ? PGL_CHAIN_ROWS : PGL_REDUCED_ROWS);
+        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, rows, from.cols, pgl_order_of(from), a));
         PGL_TRY(call->backend->reduce_rows(call, *a, from, reduction));
     } while (a->rows > 1);
     return PGL_OK;
+}
+
+pgl_matrix pgl_for_entries(pgl_matrix a) {
+    pgl_matrix along_memory = pgl_order_of(a) == PGL_ROW_MAJOR ? pgl_transpose(a) : a;
+    bool is_long = along_memory.rows >= pgl_min(along_memory.cols, 4 * (int64_t)PGL_CHAIN_ROWS);
+    return is_long ? along_memory : pgl_transpose(along_memory);
 }
 
 pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a) {
@@ -23,7 +30,7 @@ pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a) {
 
 pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a) {
     pgl_mark mark = call->arena;
-    a = a.cols > a.rows ? pgl_transpose(a) : a;
+    a = pgl_for_entries(a);
     PGL_TRY(pgl_reduce_columns(call, &a, PGL_LENGTH));
     double norm = 0;
     PGL_TRY(pgl_fetch_lengths(call, &norm, pgl_transpose(a)));
@@ -35,8 +42,8 @@ pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a) {
 /* Blocks of rows are taken as the matrices of a stack, whose sum has that many times fewer rows. */
 pgl_status pgl_add_column_sums(pgl_call *call, pgl_matrix sums, pgl_matrix a) {
     pgl_mark mark = call->arena;
-    while (a.rows > PGL_REDUCED_ROWS) {
-        int64_t height = pgl_ceil_div(a.rows, PGL_REDUCED_ROWS);
+    while (a.rows > PGL_CHAIN_ROWS) {
+        int64_t height = pgl_ceil_div(a.rows, PGL_CHAIN_ROWS);
         pgl_matrix blocks = pgl_row_runs(a, height);
         pgl_matrix rest = pgl_rows(a, blocks.count * height, a.rows % height);
         PGL_TRY(pgl_new_matrix(call, sums.dtype, 1, height, a.cols, pgl_order_of(a), &a));

@@ -8,6 +8,9 @@
 /* Replaces `a` with a new stack of single rows, which holds the reduced magnitudes. */
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction);
 
+/* `a` or its transpose, whichever is quicker to reduce, for a total of all entries. */
+pgl_matrix pgl_for_entries(pgl_matrix a);
+
 pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a);
 
 /* These two take one matrix. `sums` is a row of the wide type. */

@@ -5,25 +5,35 @@
 PGL_SPECIALISED double reduce_run(pgl_dtype dtype, const pgl_matrix *run, int64_t item, int64_t col,
                                   pgl_reduction reduction) {
     double total = pgl_reduction_start(reduction);
-    for (int64_t row = 0; row < run->rows; row++) {
-        total = pgl_reduced(reduction, total, pgl_get(dtype, run, item, row, col));
+    for (int64_t first = 0; first < run->rows; first += PGL_CHAIN_ROWS) {
+        double chain = pgl_reduction_start(reduction);
+        for (int64_t row = first; row < pgl_min(first + PGL_CHAIN_ROWS, run->rows); row++) {
+            chain = pgl_reduced(reduction, chain, pgl_get(dtype, run, item, row, col));
+        }
+        total = pgl_joined(reduction, total, chain);
     }
     return total;
 }
 
+PGL_SPECIALISED double total_of(pgl_dtype dtype, const pgl_matrix *run, int64_t item, int64_t col,
+                                pgl_reduction reduction) {
+    if (reduction == PGL_SUM) {
+        return reduce_run(dtype, run, item, col, PGL_SUM);
+    }
+    double squares = reduction == PGL_LENGTH ? reduce_run(dtype, run, item, col, PGL_SQUARES) : 0;
+    return pgl_are_safe_squares(squares) ? sqrt(squares)
+                                         : reduce_run(dtype, run, item, col, reduction);
+}
+
 PGL_SPECIALISED void reduce_rows(pgl_dtype dtype, pgl_matrix to, pgl_matrix a,
                                  pgl_reduction reduction) {
+    int64_t height = pgl_ceil_div(a.rows, to.rows);
     for (int64_t item = 0; item < a.count; item++) {
         for (int64_t row = 0; row < to.rows; row++) {
-            int64_t first = row * PGL_REDUCED_ROWS;
-            pgl_matrix run = pgl_rows(a, first, pgl_min(PGL_REDUCED_ROWS, a.rows - first));
+            pgl_matrix run = pgl_rows(a, row * height, pgl_min(height, a.rows - (row * height)));
             for (int64_t col = 0; col < a.cols; col++) {
-                double squares =
-                    reduction == PGL_LENGTH ? reduce_run(dtype, &run, item, col, PGL_SQUARES) : 0;
-                double total = pgl_are_safe_squares(squares)
-                                   ? sqrt(squares)
-                                   : reduce_run(dtype, &run, item, col, reduction);
-                pgl_set(PGL_F64, &to, item, row, col, (pgl_number){total, 0});
+                pgl_number total = {total_of(dtype, &run, item, col, reduction), 0};
+                pgl_set(PGL_F64, &to, item, row, col, total);
             }
         }
     }

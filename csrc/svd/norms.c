@@ -12,9 +12,12 @@ static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms 
         return PGL_OK;
     }
     PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), row));
-    bool by_rows = terms == PGL_OF_ENTRIES ? row->cols > row->rows : terms == PGL_OF_ROW_SUMS;
-    *row = by_rows ? pgl_transpose(*row) : *row;
-    return pgl_reduce_columns(call, row, terms == PGL_OF_ENTRIES ? reduction : PGL_SUM);
+    if (terms == PGL_OF_ENTRIES) {
+        *row = pgl_for_entries(*row);
+        return pgl_reduce_columns(call, row, reduction);
+    }
+    *row = terms == PGL_OF_ROW_SUMS ? pgl_transpose(*row) : *row;
+    return pgl_reduce_columns(call, row, PGL_SUM);
 }
 
 pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,

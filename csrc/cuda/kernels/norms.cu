@@ -4,48 +4,72 @@
 namespace pgl {
 namespace {
 
-// With a batch above 1, zeros must not change the total.
-template <int Batch, typename T>
-__device__ double reduce_run(pgl_reduction reduction, const T *start, int64_t stride, int count) {
-    double total = pgl_reduction_start(reduction);
-#pragma unroll 1
-    for (int first = 0; first < count; first += Batch) {
-        T values[Batch];
-#pragma unroll
-        for (int i = 0; i < Batch; i++) {
-            values[i] = first + i < count ? start[(first + i) * stride] : T{};
-        }
-#pragma unroll
-        for (const T value : values) {
-            total = pgl_reduced(reduction, total, {real(value), imag(value)});
-        }
-    }
-    return total;
-}
+// The rows that one lane reads. A group of lanes makes one total.
+template <typename T>
+struct Run {
+    const T *start;
+    int64_t stride;
+    int count, lanes;
 
-// A thread takes every so many rows of a column, so that its neighbours read neighbouring memory.
+    // Every lane of the warp must call this.
+    template <int Batch>
+    __device__ double reduce(pgl_reduction reduction) const {
+        double total = pgl_reduction_start(reduction);
+#pragma unroll 1
+        for (int first = 0; first < count; first += Batch) {
+            T values[Batch];
+#pragma unroll
+            for (int i = 0; i < Batch; i++) {
+                values[i] = first + i < count ? start[(first + i) * stride] : T{};
+            }
+#pragma unroll
+            for (int i = 0; i < Batch; i++) {
+                const double next =
+                    pgl_reduced(reduction, total, {real(values[i]), imag(values[i])});
+                total = reduction != PGL_SMALLEST || first + i < count ? next : total;
+            }
+        }
+#pragma unroll 1
+        for (int mask = lanes / 2; mask > 0; mask /= 2) {
+            total = pgl_joined(reduction, total, exchange(total, mask));
+        }
+        return total;
+    }
+
+    __device__ double length() const {
+        const double squares = reduce<8>(PGL_SQUARES);
+        const bool safe = pgl_are_safe_squares(squares);
+        const double careful =
+            __any_sync(all_lanes, count > 0 && !safe) ? reduce<1>(PGL_LENGTH) : 0;
+        return safe ? sqrt(squares) : careful;
+    }
+};
+
+// A lane takes every so many rows of a column, so that its neighbours read neighbouring memory.
 template <typename T>
 __global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction reduction,
-                                   bool row_major, int64_t tasks) {
-    for (int64_t task = thread_index(); task < tasks; task += thread_count()) {
-        int64_t item = task;
-        const int inner = take_remainder(item, row_major ? to.cols : to.rows);
-        const int outer = take_remainder(item, row_major ? to.rows : to.cols);
-        const int first = row_major ? outer : inner;
-        const int col = row_major ? inner : outer;
-        const T *const start = a.address(item, first, col);
-        const int64_t stride = a.row_stride * to.rows;
-        const int count = ((a.rows - 1 - first) / to.rows) + 1;
-        double total = 0;
-        if (reduction == PGL_SUM) {
-            total = reduce_run<8>(PGL_SUM, start, stride, count);
-        } else {
-            const double squares =
-                reduction == PGL_LENGTH ? reduce_run<8>(PGL_SQUARES, start, stride, count) : 0;
-            total = pgl_are_safe_squares(squares) ? sqrt(squares)
-                                                  : reduce_run<1>(reduction, start, stride, count);
-        }
-        to.set(item, first, col, total);
+                                   bool row_major, int lanes, int64_t tasks) {
+    int64_t item = thread_index();
+    const int lane = take_remainder(item, lanes);
+    const bool active = item < tasks;
+    const int inner = take_remainder(item, row_major ? to.cols : to.rows);
+    const int outer = take_remainder(item, row_major ? to.rows : to.cols);
+    const int share = row_major ? outer : inner;
+    const int col = row_major ? inner : outer;
+    const int first = (share * lanes) + lane;
+    const int step = to.rows * lanes;
+    const int count = active && first < a.rows ? ((a.rows - 1 - first) / step) + 1 : 0;
+    const Run<T> run{a.address(item, first, col), a.row_stride * step, count, lanes};
+    double total = 0;
+    if (reduction == PGL_SUM) {
+        total = run.template reduce<8>(PGL_SUM);
+    } else if (reduction == PGL_LENGTH) {
+        total = run.length();
+    } else {
+        total = run.template reduce<8>(reduction == PGL_LARGEST ? PGL_LARGEST : PGL_SMALLEST);
+    }
+    if (active && lane == 0) {
+        to.set(item, share, col, total);
     }
 }
 
@@ -75,10 +99,14 @@ using namespace pgl;
 pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
                                 pgl_reduction reduction) {
     const int64_t tasks = pgl_elements(to);
+    const int64_t rows = pgl_ceil_div(a.rows, to.rows);
+    const int64_t wanted = pgl_reduces_across(a) ? 1 : pgl_min(rows / 8, warp_size);
+    const int lanes = power_of_two_from(static_cast<int>(wanted));
     return with_type(a.dtype, [&](auto zero) {
         using T = decltype(zero);
-        return launch(call, reduce_rows_kernel<T>, strided_grid(call, tasks), Matrix<double>(to),
-                      Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR, tasks);
+        return launch(call, reduce_rows_kernel<T>, {pgl_ceil_div(tasks * lanes, block_threads)},
+                      Matrix<double>(to), Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR,
+                      lanes, tasks);
     });
 }
 
