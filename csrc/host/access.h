@@ -11,6 +11,13 @@
 
 #define PGL_SPECIALISED static inline __attribute__((always_inline))
 
+/* For a function whose loops gain from wider vectors. Both versions give the same bits. */
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define PGL_VECTORISED static __attribute__((target_clones("avx2", "default")))
+#else
+#define PGL_VECTORISED static
+#endif
+
 /* Calls function(dtype, ...) with a constant for the first argument. */
 #define PGL_FOR_TYPE(dtype, function, ...)                                                         \
     ((dtype) == PGL_F32   ? function(PGL_F32, __VA_ARGS__)                                         \

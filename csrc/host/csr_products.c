@@ -4,32 +4,67 @@
 #include "host/access.h"
 #include "host/primitives.h"
 
-/* The products check what they read, and return false if it is wrong. */
-PGL_SPECIALISED bool times_vector(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
-                                  const void *restrict x) {
-    for (int64_t row = 0, entry = 0; row < a.rows; row++) {
-        int64_t end = pgl_load_index(type, a.pointers, row + 1);
-        if (end < entry || end > a.nnz) {
-            return false;
-        }
-        pgl_number sum = {0, 0};
-        for (; entry < end; entry++) {
-            int64_t col = pgl_load_index(type, a.indices, entry);
-            if ((uint64_t)col >= (uint64_t)a.cols) {
-                return false;
-            }
-            sum = pgl_sum_of(sum, pgl_product_of(dtype, pgl_load(dtype, a.values, entry),
-                                                 pgl_load(dtype, x, col)));
-        }
-        pgl_store(dtype, y, row, sum);
+/* So many bytes of a row of y are summed in registers. */
+#define WIDEST_BAND 128
+#define VECTOR_BYTES 32
+
+/* GCC does not find these vectors in plain loops. */
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+
+typedef union {
+    doubles vectors[WIDEST_BAND / VECTOR_BYTES];
+    float f32[WIDEST_BAND / sizeof(float)];
+    double f64[WIDEST_BAND / sizeof(double)];
+} band;
+
+PGL_SPECIALISED void clear(band *sums, int64_t bytes) {
+    for (int64_t i = 0; i < bytes / VECTOR_BYTES; i++) {
+        sums->vectors[i] = (doubles){0};
     }
-    return true;
+    memset(sums, 0, (size_t)(bytes % VECTOR_BYTES));
 }
+
+/* `bytes` is a power of two. */
+PGL_SPECIALISED void store(void *to, const band *sums, int64_t bytes) {
+    for (int64_t i = 0; i < bytes / VECTOR_BYTES; i++) {
+        ((doubles *)to)[i] = sums->vectors[i];
+    }
+    memcpy(to, sums, (size_t)(bytes % VECTOR_BYTES));
+}
+
+/* Rows are walked once for each band, so many at a time that they stay in the cache. */
+#define ROWS_AT_ONCE 32
+
+typedef enum {
+    SUM_IN_DOUBLE, /* For a vector. */
+    SUM_IN_BAND,
+    SCATTER
+} method;
+
+/* The part of a product that one walk does. The matrices are packed, so x's pitch is y's. */
+typedef struct {
+    void *y;
+    const void *x;
+    int64_t pitch;
+    pgl_row_range rows;
+} tile;
 
 PGL_SPECIALISED void add_multiple(pgl_dtype dtype, void *restrict y, int64_t target,
                                   pgl_number value, const void *restrict x, int64_t source,
                                   int64_t width) {
-    for (int64_t i = 0; i < width; i++) {
+    int64_t lanes = VECTOR_BYTES / pgl_dtype_size(dtype);
+    int64_t i = 0;
+    for (; !pgl_is_complex(dtype) && i + lanes <= width; i += lanes) {
+        if (dtype == PGL_F32) {
+            *(floats *)((float *)y + target + i) +=
+                (float)value.re * *(const floats *)((const float *)x + source + i);
+        } else {
+            *(doubles *)((double *)y + target + i) +=
+                value.re * *(const doubles *)((const double *)x + source + i);
+        }
+    }
+    for (; i < width; i++) {
         if (dtype == PGL_F32) {
             /* Converting each number to double and back would take most of the time. */
             ((float *)y)[target + i] += (float)value.re * ((const float *)x)[source + i];
@@ -40,48 +75,127 @@ PGL_SPECIALISED void add_multiple(pgl_dtype dtype, void *restrict y, int64_t tar
     }
 }
 
-/* Adds a multiple of a row of x to a row of y, for each entry. */
-PGL_SPECIALISED bool add_rows(pgl_dtype dtype, pgl_dtype type, void *restrict y, pgl_csr a,
-                              bool transpose, const void *restrict x, int64_t width) {
-    for (int64_t row = 0, entry = 0; row < a.rows; row++) {
-        int64_t end = pgl_load_index(type, a.pointers, row + 1);
-        if (end < entry || end > a.nnz) {
-            return false;
-        }
-        for (; entry < end; entry++) {
+PGL_SPECIALISED pgl_number term_of(pgl_dtype dtype, pgl_number value, pgl_number element) {
+    return dtype == PGL_F32 ? (pgl_number){(float)value.re * (float)element.re, 0}
+                            : pgl_product_of(dtype, value, element);
+}
+
+/* Returns false if an index is wrong. The pointers have been checked. */
+PGL_SPECIALISED bool walk(pgl_dtype dtype, pgl_dtype type, method how, int64_t width, pgl_csr a,
+                          tile part) {
+    int64_t size = pgl_dtype_size(dtype);
+    int64_t entry = pgl_load_index(type, a.pointers, part.rows.first);
+    for (int64_t row = part.rows.first; row < part.rows.end; row++) {
+        pgl_number sum = {0, 0};
+        band sums;
+        clear(&sums, how == SUM_IN_BAND ? width * size : 0);
+        for (int64_t end = pgl_load_index(type, a.pointers, row + 1); entry < end; entry++) {
             int64_t col = pgl_load_index(type, a.indices, entry);
-            if ((uint64_t)col >= (uint64_t)a.cols) {
+            if (__builtin_expect((uint64_t)col >= (uint64_t)a.cols, 0)) {
                 return false;
             }
-            add_multiple(dtype, y, (transpose ? col : row) * width,
-                         pgl_load(dtype, a.values, entry), x, (transpose ? row : col) * width,
-                         width);
+            pgl_number value = pgl_load(dtype, a.values, entry);
+            if (how == SUM_IN_DOUBLE) {
+                sum = pgl_sum_of(sum, term_of(dtype, value, pgl_load(dtype, part.x, col)));
+            } else if (how == SUM_IN_BAND) {
+                add_multiple(dtype, &sums, 0, value, part.x, col * part.pitch, width);
+            } else {
+                add_multiple(dtype, part.y, col * part.pitch, value, part.x, row * part.pitch,
+                             width);
+            }
+        }
+        if (how == SUM_IN_DOUBLE) {
+            pgl_store(dtype, part.y, row, sum);
+        } else if (how == SUM_IN_BAND) {
+            store((char *)part.y + (row * part.pitch * size), &sums, width * size);
         }
     }
     return true;
 }
 
-PGL_SPECIALISED bool times_dense(pgl_dtype dtype, pgl_dtype type, pgl_matrix y, pgl_csr a,
-                                 bool transpose, pgl_matrix x) {
-    if (pgl_load_index(type, a.pointers, 0) != 0 ||
-        pgl_load_index(type, a.pointers, a.rows) != a.nnz) {
-        return false;
+PGL_SPECIALISED bool walk_vector(pgl_dtype dtype, pgl_dtype type, method how, pgl_csr a,
+                                 tile part) {
+    part.pitch = 1;
+    return how == SCATTER ? walk(dtype, type, SCATTER, 1, a, part)
+                          : walk(dtype, type, SUM_IN_DOUBLE, 1, a, part);
+}
+
+PGL_SPECIALISED bool walk_band(pgl_dtype dtype, pgl_dtype type, method how, int64_t bytes,
+                               pgl_csr a, tile part) {
+    int64_t width = bytes / pgl_dtype_size(dtype);
+    return how == SCATTER ? walk(dtype, type, SCATTER, width, a, part)
+                          : walk(dtype, type, SUM_IN_BAND, width, a, part);
+}
+
+/* Each width of a band gets a loop of its own. Only rows that are scattered have other widths. */
+PGL_SPECIALISED bool walk_tile(pgl_dtype dtype, pgl_dtype type, method how, int64_t bytes,
+                               pgl_csr a, tile part) {
+    if (part.pitch == 1) {
+        return walk_vector(dtype, type, how, a, part);
     }
-    if (x.cols == 1 && !transpose) {
-        return times_vector(dtype, type, y.data, a, x.data);
+    switch (bytes) {
+    case WIDEST_BAND:
+        return walk_band(dtype, type, how, WIDEST_BAND, a, part);
+    case 64:
+        return walk_band(dtype, type, how, 64, a, part);
+    case 32:
+        return walk_band(dtype, type, how, 32, a, part);
+    case 16:
+        return walk_band(dtype, type, how, 16, a, part);
+    case 8:
+        return walk_band(dtype, type, how, 8, a, part);
+    case 4:
+        return walk_band(dtype, type, how, 4, a, part);
+    default:
+        return walk_band(dtype, type, SCATTER, bytes, a, part);
     }
-    memset(y.data, 0, (size_t)(pgl_elements(y) * pgl_dtype_size(dtype)));
-    return x.cols == 1 ? add_rows(dtype, type, y.data, a, true, x.data, 1)
-                       : add_rows(dtype, type, y.data, a, transpose, x.data, x.cols);
+}
+
+PGL_VECTORISED bool multiply_tile(method how, int64_t bytes, const pgl_csr *a, const tile *part) {
+    return a->index_type == PGL_I32
+               ? PGL_FOR_TYPE(a->dtype, walk_tile, PGL_I32, how, bytes, *a, *part)
+               : PGL_FOR_TYPE(a->dtype, walk_tile, PGL_I64, how, bytes, *a, *part);
+}
+
+PGL_SPECIALISED bool pointers_rise(pgl_dtype type, pgl_csr a) {
+    int falls = 0;
+    for (int64_t row = 0; row < a.rows; row++) {
+        falls |= pgl_load_index(type, a.pointers, row) > pgl_load_index(type, a.pointers, row + 1);
+    }
+    return !falls && pgl_load_index(type, a.pointers, 0) == 0 &&
+           pgl_load_index(type, a.pointers, a.rows) == a.nnz;
+}
+
+PGL_VECTORISED bool has_sound_pointers(const pgl_csr *a) {
+    return a->index_type == PGL_I32 ? pointers_rise(PGL_I32, *a) : pointers_rise(PGL_I64, *a);
 }
 
 pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x) {
-    pgl_csr a = product->a;
-    bool sound = a.index_type == PGL_I32
-                     ? PGL_FOR_TYPE(a.dtype, times_dense, PGL_I32, y, a, product->transpose, x)
-                     : PGL_FOR_TYPE(a.dtype, times_dense, PGL_I64, y, a, product->transpose, x);
-    return sound ? PGL_OK : PGL_BAD_VALUE;
+    const pgl_csr *a = &product->a;
+    if (!product->checked && !has_sound_pointers(a)) {
+        return PGL_BAD_VALUE;
+    }
+    int64_t row_bytes = x.cols * pgl_dtype_size(a->dtype);
+    if (product->transpose) {
+        memset(y.data, 0, (size_t)(y.rows * row_bytes));
+    }
+    int64_t height = product->transpose || row_bytes <= 16 ? a->rows : ROWS_AT_ONCE;
+    for (int64_t first = 0; first < a->rows; first += height) {
+        pgl_row_range rows = {first, pgl_min(first + height, a->rows)};
+        /* Sums that are scattered stay in no register, so they gain nothing from bands. */
+        for (int64_t done = 0, bytes = product->transpose ? row_bytes : WIDEST_BAND;
+             done < row_bytes; done += bytes) {
+            while (bytes > row_bytes - done) {
+                bytes /= 2;
+            }
+            tile part = {y.data + done, x.data + done, x.cols, rows};
+            if (!multiply_tile(product->transpose ? SCATTER : SUM_IN_BAND, bytes, a, &part)) {
+                return PGL_BAD_VALUE;
+            }
+        }
+    }
+    return PGL_OK;
 }
 
 PGL_SPECIALISED void sample(pgl_dtype dtype, const pgl_csr *a, pgl_matrix left, pgl_matrix right) {

@@ -64,8 +64,12 @@ PGL_SPECIALISED pgl_csr_report inspect(pgl_dtype type, const pgl_csr *a) {
     return report;
 }
 
+PGL_VECTORISED pgl_csr_report report_on(const pgl_csr *a) {
+    return a->index_type == PGL_I32 ? inspect(PGL_I32, a) : inspect(PGL_I64, a);
+}
+
 pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host) {
-    *host = a->index_type == PGL_I32 ? inspect(PGL_I32, a) : inspect(PGL_I64, a);
+    *host = report_on(a);
     return PGL_OK;
 }
 

@@ -47,21 +47,26 @@ typedef struct {
     bool along_row;
 } element_run;
 
-PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_matrix *to,
-                              const pgl_matrix *from, const pgl_copy_options *options,
-                              element_run run) {
-    const pgl_matrix *factors = options->factors;
+PGL_SPECIALISED pgl_number factor_for(const pgl_matrix *factors, int64_t item, int64_t col) {
+    return factors->dtype == PGL_F64 ? pgl_get(PGL_F64, factors, item, 0, col)
+                                     : pgl_get(PGL_C128, factors, item, 0, col);
+}
+
+PGL_SPECIALISED bool is_zero(pgl_number value) {
+    return value.re == 0 && value.im == 0;
+}
+
+PGL_SPECIALISED void copy_any_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_matrix *to,
+                                  const pgl_matrix *from, const pgl_copy_options *options,
+                                  element_run run) {
     for (int64_t i = 0; i < run.length; i++) {
         int64_t row = run.along_row ? run.row : run.row + i;
         int64_t col = run.along_row ? run.col + i : run.col;
         int64_t source = options->order ? options->order[(run.item * to->cols) + col] : col;
         pgl_number value = pgl_get(from_type, from, run.item, row, source);
-        if (factors) {
-            pgl_number factor = factors->dtype == PGL_F64
-                                    ? pgl_get(PGL_F64, factors, run.item, 0, col)
-                                    : pgl_get(PGL_C128, factors, run.item, 0, col);
-            bool zero = factor.re == 0 && factor.im == 0;
-            value = zero ? factor : pgl_product_of(to_type, value, factor);
+        if (options->factors) {
+            pgl_number factor = factor_for(options->factors, run.item, col);
+            value = is_zero(factor) ? factor : pgl_product_of(to_type, value, factor);
         }
         if (options->shifts) {
             value = pgl_sum_of(value, pgl_load(to_type, options->shifts, col));
@@ -70,6 +75,49 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
             value = pgl_sum_of(value, pgl_get(to_type, to, run.item, row, col));
         }
         pgl_set(to_type, to, run.item, row, col, value);
+    }
+}
+
+/* The usual run, whose loop can take a vector at a time: packed in `to`, with one real factor. */
+typedef struct {
+    void *to;
+    const void *from;
+    int64_t length;
+    pgl_number factors; /* For each of the two parts, so that they can conjugate too. */
+} plain_run;
+
+PGL_SPECIALISED void copy_plain_run(pgl_dtype to_type, pgl_dtype from_type, plain_run run,
+                                    int64_t stride) {
+#pragma GCC ivdep
+    for (int64_t i = 0; i < run.length; i++) {
+        pgl_number value = pgl_load(from_type, run.from, i * stride);
+        pgl_store(to_type, run.to, i,
+                  (pgl_number){value.re * run.factors.re, value.im * run.factors.im});
+    }
+}
+
+PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_matrix *to,
+                              const pgl_matrix *from, const pgl_copy_options *options,
+                              element_run run) {
+    const pgl_matrix *factors = options->factors;
+    pgl_number factor = factors ? factor_for(factors, run.item, run.col) : (pgl_number){1, 0};
+    bool varies = run.along_row && (options->order || (factors && factors->col_stride != 0));
+    if (varies || options->shifts || options->add || factor.re == 0 || factor.im != 0 ||
+        (run.along_row ? to->col_stride : to->row_stride) != 1) {
+        copy_any_run(to_type, from_type, to, from, options, run);
+        return;
+    }
+    int64_t source = options->order ? options->order[(run.item * to->cols) + run.col] : run.col;
+    plain_run plain = {
+        to->data + (pgl_offset(to, run.item, run.row, run.col) * pgl_dtype_size(to_type)),
+        from->data + (pgl_offset(from, run.item, run.row, source) * pgl_dtype_size(from_type)),
+        run.length,
+        {factor.re, to->conj == from->conj ? factor.re : -factor.re}};
+    int64_t stride = run.along_row ? from->col_stride : from->row_stride;
+    if (stride == 1) {
+        copy_plain_run(to_type, from_type, plain, 1);
+    } else {
+        copy_plain_run(to_type, from_type, plain, stride);
     }
 }
 
@@ -92,15 +140,15 @@ PGL_SPECIALISED void copy_tiles(pgl_dtype to_type, pgl_dtype from_type, pgl_matr
 
 PGL_SPECIALISED void copy_from(pgl_dtype from_type, pgl_matrix to, pgl_matrix from,
                                pgl_copy_options options) {
-    if (options.factors || options.shifts || options.order || options.add) {
-        PGL_FOR_TYPE(to.dtype, copy_tiles, from_type, to, from, options);
-    } else {
-        PGL_FOR_TYPE(to.dtype, copy_tiles, from_type, to, from, (pgl_copy_options){0});
-    }
+    PGL_FOR_TYPE(to.dtype, copy_tiles, from_type, to, from, options);
+}
+
+PGL_VECTORISED void copy_stack(pgl_matrix to, pgl_matrix from, pgl_copy_options options) {
+    PGL_FOR_TYPE(from.dtype, copy_from, to, from, options);
 }
 
 pgl_status pgl_host_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options) {
-    PGL_FOR_TYPE(from.dtype, copy_from, to, from, options);
+    copy_stack(to, from, options);
     return PGL_OK;
 }
 

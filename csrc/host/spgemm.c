@@ -7,6 +7,8 @@
 #include "host/access.h"
 #include "host/primitives.h"
 
+#define ROWS_BETWEEN_POLLS 128
+
 typedef struct {
     /* A slot is a column. But if b has far more columns than entries, they share a hash table, and
        this holds the column of each slot, or -1. */
@@ -15,6 +17,8 @@ typedef struct {
     int32_t *last_row; /* For each slot, the last row in which it was seen. */
     int32_t *columns;  /* Those seen in this row. */
     void *sums;        /* Of the wide type. */
+    /* For sorting, unless hashed: a bit for each column, and one for each word of those. */
+    uint64_t *marks, *marked_words;
 } accumulator;
 
 PGL_SPECIALISED int64_t slot_of(const accumulator *row, int32_t col) {
@@ -58,65 +62,163 @@ static int by_column(const void *left, const void *right) {
     return *(const int32_t *)left - *(const int32_t *)right;
 }
 
-static void sort_columns(accumulator row, int64_t count, int32_t row_number) {
-    if (row.hashed == NULL && count * 32 >= row.slots) {
-        for (int32_t col = 0, found = 0; found < count; col++) {
-            row.columns[found] = col;
-            found += row.last_row[col] == row_number;
+/* Up to this many columns are sorted by counting, for each, those before it. That has no branch to
+   mispredict, and takes a vector of them at a time. */
+#define MOST_RANKED 48
+#define RANKED_AT_ONCE 8
+
+PGL_SPECIALISED void find_ranks(int32_t *restrict ranks, const int32_t *restrict columns,
+                                int64_t count) {
+    typedef int32_t lanes __attribute__((vector_size(RANKED_AT_ONCE * sizeof(int32_t))));
+    for (int64_t first = 0; first < count; first += RANKED_AT_ONCE) {
+        lanes own;
+        lanes before = {0};
+        memcpy(&own, columns + first, sizeof own);
+        for (int64_t other = 0; other < count; other++) {
+            before -= own > columns[other];
         }
-    } else if (count > 256) {
-        qsort(row.columns, (size_t)count, sizeof *row.columns, by_column);
-    } else {
-        /* Short rows arrive as a few sorted runs, on which insertion is quickest. */
-        for (int64_t next = 1; next < count; next++) {
-            int32_t col = row.columns[next];
-            int64_t place = next;
-            for (; place > 0 && row.columns[place - 1] > col; place--) {
-                row.columns[place] = row.columns[place - 1];
+        memcpy(ranks + first, &before, sizeof before);
+    }
+}
+
+PGL_SPECIALISED int64_t take_lowest_bit(uint64_t *bits) {
+    int64_t bit = __builtin_ctzll(*bits);
+    *bits &= *bits - 1;
+    return bit;
+}
+
+/* Leaves the marks clear. */
+PGL_SPECIALISED void sort_by_marks(accumulator row, int64_t count, int32_t least) {
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t col = (uint32_t)row.columns[i];
+        row.marks[col / 64] |= (uint64_t)1 << (col % 64);
+        row.marked_words[col / 4096] |= (uint64_t)1 << (col / 64 % 64);
+    }
+    for (int64_t group = least / 4096, found = 0; found < count; group++) {
+        for (uint64_t words = row.marked_words[group]; words != 0;) {
+            int64_t word = (64 * group) + take_lowest_bit(&words);
+            for (uint64_t bits = row.marks[word]; bits != 0;) {
+                row.columns[found++] = (int32_t)((64 * word) + take_lowest_bit(&bits));
             }
-            row.columns[place] = col;
+            row.marks[word] = 0;
         }
+        row.marked_words[group] = 0;
+    }
+}
+
+PGL_VECTORISED void sort_columns(accumulator row, int64_t count) {
+    int32_t least = INT32_MAX;
+    int32_t most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        least = row.columns[i] < least ? row.columns[i] : least;
+        most = row.columns[i] > most ? row.columns[i] : most;
+    }
+    if (row.marks && (most - least) / 4096 < 64 * count) {
+        sort_by_marks(row, count, least);
+    } else {
+        qsort(row.columns, (size_t)count, sizeof *row.columns, by_column);
+    }
+}
+
+PGL_SPECIALISED void move_entry(pgl_dtype dtype, pgl_csr c, int64_t place, accumulator from,
+                                int32_t col) {
+    pgl_dtype wide = pgl_wide_type(dtype);
+    int64_t slot = slot_of(&from, col);
+    pgl_store_index(pgl_indices_from(&c, 0), c.nnz + place, col);
+    pgl_store(dtype, c.values, c.nnz + place, pgl_load(wide, from.sums, slot));
+    pgl_store(wide, from.sums, slot, (pgl_number){0, 0});
+}
+
+PGL_SPECIALISED void write_row(pgl_dtype dtype, pgl_csr c, accumulator from, int64_t count) {
+    if (count > MOST_RANKED) {
+        sort_columns(from, count);
+        for (int64_t i = 0; i < count; i++) {
+            move_entry(dtype, c, i, from, from.columns[i]);
+        }
+        return;
+    }
+    int32_t ranks[MOST_RANKED];
+    find_ranks(ranks, from.columns, count);
+    for (int64_t i = 0; i < count; i++) {
+        move_entry(dtype, c, ranks[i], from, from.columns[i]);
     }
 }
 
 /* Advances `c->nnz`. Without values, that is all it does to c. */
-PGL_SPECIALISED pgl_status multiply_rows(pgl_dtype dtype, pgl_dtype type, bool with_values,
-                                         pgl_call *call, const pgl_spgemm *product, pgl_csr *c) {
-    accumulator into = *(const accumulator *)product->plan;
-    pgl_dtype wide = pgl_wide_type(dtype);
-    memset(into.last_row, 0xff, (size_t)into.slots * sizeof *into.last_row);
-    for (int32_t row = 0; row < product->a.rows; row++) {
-        int64_t count = accumulate_row(dtype, type, with_values, product->a, product->b, row, into);
+PGL_SPECIALISED void multiply_rows(pgl_dtype dtype, pgl_dtype type, bool with_values,
+                                   const pgl_spgemm *product, accumulator into, pgl_row_range rows,
+                                   pgl_csr *c) {
+    pgl_csr a = product->a;
+    pgl_csr b = product->b;
+    pgl_csr to = *c;
+    for (int64_t row = rows.first; row < rows.end; row++) {
+        int64_t count = accumulate_row(dtype, type, with_values, a, b, (int32_t)row, into);
         if (with_values) {
-            sort_columns(into, count, row);
-            for (int64_t i = 0; i < count; i++) {
-                int64_t slot = slot_of(&into, into.columns[i]);
-                pgl_store_index(pgl_indices_from(c, 0), c->nnz + i, into.columns[i]);
-                pgl_store(dtype, c->values, c->nnz + i, pgl_load(wide, into.sums, slot));
-                pgl_store(wide, into.sums, slot, (pgl_number){0, 0});
-            }
+            write_row(dtype, to, into, count);
         }
-        c->nnz += count;
-        pgl_end_row(c, with_values, row);
-        if (row % 64 == 0) {
-            PGL_TRY(pgl_poll(call));
-        }
+        to.nnz += count;
+        pgl_end_row(&to, with_values, row);
     }
+    c->nnz = to.nnz;
+}
+
+/* The usual case gets loops of its own, without the tests for the others. */
+PGL_SPECIALISED void multiply_some(pgl_dtype dtype, bool with_values, const pgl_spgemm *product,
+                                   pgl_row_range rows, pgl_csr *c) {
+    accumulator into = *(const accumulator *)product->plan;
+    if (into.hashed == NULL && product->a.index_type == PGL_I32 &&
+        product->b.index_type == PGL_I32 && c->index_type == PGL_I32) {
+        multiply_rows(dtype, PGL_I32, with_values, product, into, rows, c);
+    } else {
+        multiply_rows(dtype, product->b.index_type, with_values, product, into, rows, c);
+    }
+}
+
+PGL_VECTORISED void count_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    multiply_some(PGL_F64, false, product, rows, c);
+}
+
+PGL_VECTORISED void fill_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    PGL_FOR_TYPE(c->dtype, multiply_some, true, product, rows, c);
+}
+
+static pgl_status multiply(pgl_call *call, const pgl_spgemm *product, pgl_csr *c,
+                           void (*some)(const pgl_spgemm *, pgl_row_range, pgl_csr *)) {
+    const accumulator *into = product->plan;
+    memset(into->last_row, 0xff, (size_t)into->slots * sizeof *into->last_row);
+    for (int64_t first = 0; first < product->a.rows; first += ROWS_BETWEEN_POLLS) {
+        some(product, (pgl_row_range){first, pgl_min(first + ROWS_BETWEEN_POLLS, product->a.rows)},
+             c);
+        PGL_TRY(pgl_poll(call));
+    }
+    return PGL_OK;
+}
+
+static pgl_status new_filled(pgl_call *call, int64_t count, int64_t item_bytes, int byte,
+                             void *pointer) {
+    void *data = NULL;
+    PGL_TRY(pgl_scratch(call, count, item_bytes, (void *)&data));
+    memset(data, byte, (size_t)(count * item_bytes));
+    memcpy(pointer, (const void *)&data, sizeof data);
     return PGL_OK;
 }
 
 static pgl_status new_accumulator(pgl_call *call, const pgl_csr *b, accumulator *into) {
     bool hashed = b->cols / 4 > b->nnz;
-    into->slots = hashed ? (2 * b->nnz) + 1 : b->cols;
+    int64_t slots = into->slots = hashed ? (2 * b->nnz) + 1 : b->cols;
     if (hashed) {
-        PGL_TRY(pgl_scratch(call, into->slots, sizeof *into->hashed, (void *)&into->hashed));
-        memset(into->hashed, 0xff, (size_t)into->slots * sizeof *into->hashed);
+        PGL_TRY(new_filled(call, slots, sizeof *into->hashed, 0xff, (void *)&into->hashed));
+    } else {
+        int64_t words = pgl_ceil_div(slots, 64);
+        PGL_TRY(new_filled(call, words + pgl_ceil_div(words, 64), sizeof *into->marks, 0,
+                           (void *)&into->marks));
+        into->marked_words = into->marks + words;
     }
-    int64_t sum_bytes = into->slots * pgl_dtype_size(pgl_wide_type(b->dtype));
-    PGL_TRY(pgl_scratch(call, sum_bytes, 1, (void *)&into->sums));
-    memset(into->sums, 0, (size_t)sum_bytes);
-    PGL_TRY(pgl_scratch(call, into->slots + 1, sizeof *into->columns, (void *)&into->columns));
-    return pgl_scratch(call, into->slots, sizeof *into->last_row, (void *)&into->last_row);
+    PGL_TRY(
+        new_filled(call, slots, pgl_dtype_size(pgl_wide_type(b->dtype)), 0, (void *)&into->sums));
+    PGL_TRY(
+        pgl_scratch(call, slots + RANKED_AT_ONCE, sizeof *into->columns, (void *)&into->columns));
+    return pgl_scratch(call, slots, sizeof *into->last_row, (void *)&into->last_row);
 }
 
 static pgl_status find_if_canonical(pgl_call *call, pgl_csr *a) {
@@ -134,10 +236,8 @@ pgl_status pgl_host_spgemm_count(pgl_call *call, pgl_spgemm *product) {
     PGL_TRY(find_if_canonical(call, &product->b));
     PGL_TRY(pgl_host_scratch(call, 1, sizeof(accumulator), (void *)&product->plan));
     PGL_TRY(new_accumulator(call, &product->b, product->plan));
-    pgl_csr c = {0};
-    PGL_TRY(product->b.index_type == PGL_I32
-                ? multiply_rows(PGL_F64, PGL_I32, false, call, product, &c)
-                : multiply_rows(PGL_F64, PGL_I64, false, call, product, &c));
+    pgl_csr c = {.index_type = PGL_I32};
+    PGL_TRY(multiply(call, product, &c, count_some));
     product->nnz = c.nnz;
     return PGL_OK;
 }
@@ -147,7 +247,5 @@ pgl_status pgl_host_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const
     pgl_csr rows = *c;
     rows.nnz = first_entry;
     pgl_store_index(pgl_pointers_from(&rows, 0), 0, first_entry);
-    return product->b.index_type == PGL_I32
-               ? PGL_FOR_TYPE(c->dtype, multiply_rows, PGL_I32, true, call, product, &rows)
-               : PGL_FOR_TYPE(c->dtype, multiply_rows, PGL_I64, true, call, product, &rows);
+    return multiply(call, product, &rows, fill_some);
 }
