@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._dispatch import is_dask
 from .base import ScipyStyleAdapter, refuse_sparse
 
@@ -22,6 +23,9 @@ class HostAdapter(ScipyStyleAdapter):
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array; fill the masked entries first")
 
+    def serves(self, array: Any) -> bool:
+        return type(array) is np.ndarray
+
     def export(self, array: Any, name: str) -> object:
         array = np.asarray(array)
         if not array.dtype.isnative:
@@ -37,7 +41,7 @@ class HostAdapter(ScipyStyleAdapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = np.empty(shape, dtype)
-        return array, array.__array_interface__["data"][0]
+        return array, _core.address_of(array)
 
     def from_numpy(self, host: NDArray[Any]) -> Any:
         return host
