@@ -1,5 +1,6 @@
 """Threads, signals, memory, forks and imports."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -114,6 +115,13 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def python_blocks():
+    """The cache of attribute look-ups holds on to a few thousand names, which is no leak."""
+    gc.collect()
+    sys._clear_type_cache()
+    return sys.getallocatedblocks()
+
+
 def test_memory_is_flat_over_a_hundred_thousand_calls(fw):
     x, sparse = fw.array(gaussian((4, 4))), fw.sparse(random_sparse(4, 4, 0.5))
     array, bad = pgl.csr_array(sparse), fw.array(np.full((2, 2), np.nan))
@@ -133,10 +141,10 @@ def test_memory_is_flat_over_a_hundred_thousand_calls(fw):
                 call()
 
     run(50)
-    before = resident_bytes(), sys.getallocatedblocks()
+    before = resident_bytes(), python_blocks()
     run(1000)
     assert resident_bytes() - before[0] < 4e6
-    assert sys.getallocatedblocks() - before[1] < 500
+    assert python_blocks() - before[1] < 500
 
 
 @pytest.mark.large
@@ -149,7 +157,7 @@ def test_a_nearly_full_card(cupy_fw):
         cupy_fw.xp.cuda.Device().mem_info[0] - x.nbytes - 60 * 2**20, np.uint8
     )
     factors = pgl.svd(x, full_matrices=False)
-    with pytest.raises(MemoryError, match="could not allocate"):
+    with pytest.raises(MemoryError, match="U, of shape .* could not be allocated"):
         pgl.svd(x, full_matrices=False)
     del ballast
     assert_within_gate(x, *factors)

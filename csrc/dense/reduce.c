@@ -16,6 +16,12 @@ pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduc
 
 pgl_matrix pgl_for_entries(pgl_matrix a) {
     pgl_matrix along_memory = pgl_order_of(a) == PGL_ROW_MAJOR ? pgl_transpose(a) : a;
+    int64_t entries = (int64_t)a.rows * a.cols;
+    if (pgl_has_packed_rows(pgl_transpose(along_memory)) && entries <= INT32_MAX) {
+        pgl_matrix column = pgl_packed(a.data, a.dtype, a.count, entries, 1, PGL_COLUMN_MAJOR);
+        column.step = a.step;
+        return column;
+    }
     bool is_long = along_memory.rows >= pgl_min(along_memory.cols, 4 * (int64_t)PGL_CHAIN_ROWS);
     return is_long ? along_memory : pgl_transpose(along_memory);
 }

@@ -8,7 +8,7 @@
 /* Replaces `a` with a new stack of single rows, which holds the reduced magnitudes. */
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction);
 
-/* `a` or its transpose, whichever is quicker to reduce, for a total of all entries. */
+/* A view of the same entries that is quicker to reduce, for one total of them all. */
 pgl_matrix pgl_for_entries(pgl_matrix a);
 
 pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a);

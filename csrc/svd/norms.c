@@ -40,6 +40,6 @@ pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms te
     pgl_matrix found;
     PGL_TRY(find_terms(call, x, terms, reduction, &found));
     found = pgl_transpose(found);
-    PGL_TRY(pgl_reduce_columns(call, &found, reduction));
+    PGL_TRY(found.rows > 1 ? pgl_reduce_columns(call, &found, reduction) : PGL_OK);
     return pgl_copy(call, norms, found);
 }
