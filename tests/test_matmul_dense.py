@@ -29,7 +29,7 @@ both_formats = pytest.mark.parametrize("layout", ["csr", "csc"])
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 def test_every_width(fw, layout, dtype, index_type):
     a = with_index_type(random_sparse(70, 45, 0.1, dtype).asformat(layout), index_type)
-    for width in [(), (1,), (2,), (3,), (8,), (33,), (200,)]:
+    for width in [(), (1,), (2,), (3,), (7,), (8,), (15,), (33,), (45,), (200,)]:
         assert check_dense_product(fw, a, gaussian((45, *width), dtype)).dtype == dtype
 
 

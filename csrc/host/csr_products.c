@@ -34,7 +34,7 @@ PGL_SPECIALISED void store(void *to, const band *sums, int64_t bytes) {
 }
 
 /* Rows are walked once for each band, so many at a time that they stay in the cache. */
-#define ROWS_AT_ONCE 32
+#define ROWS_AT_ONCE 64
 
 typedef enum {
     SUM_IN_DOUBLE, /* For a vector. */
@@ -170,32 +170,38 @@ PGL_VECTORISED bool has_sound_pointers(const pgl_csr *a) {
     return a->index_type == PGL_I32 ? pointers_rise(PGL_I32, *a) : pointers_rise(PGL_I64, *a);
 }
 
+/* Bands are powers of two. The last may overlap the one before it, which saves further walks. */
+static bool gather_rows(const pgl_csr *a, pgl_matrix y, pgl_matrix x, pgl_row_range rows) {
+    int64_t row_bytes = x.cols * pgl_dtype_size(a->dtype);
+    for (int64_t done = 0, bytes = WIDEST_BAND; done < row_bytes; done += bytes) {
+        while (bytes > row_bytes || bytes / 2 >= row_bytes - done) {
+            bytes /= 2;
+        }
+        int64_t start = pgl_min(done, row_bytes - bytes);
+        tile part = {y.data + start, x.data + start, x.cols, rows};
+        if (!multiply_tile(SUM_IN_BAND, bytes, a, &part)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                  pgl_matrix x) {
     const pgl_csr *a = &product->a;
-    if (!product->checked && !has_sound_pointers(a)) {
-        return PGL_BAD_VALUE;
-    }
     int64_t row_bytes = x.cols * pgl_dtype_size(a->dtype);
+    bool sound = product->checked || has_sound_pointers(a);
     if (product->transpose) {
-        memset(y.data, 0, (size_t)(y.rows * row_bytes));
-    }
-    int64_t height = product->transpose || row_bytes <= 16 ? a->rows : ROWS_AT_ONCE;
-    for (int64_t first = 0; first < a->rows; first += height) {
-        pgl_row_range rows = {first, pgl_min(first + height, a->rows)};
         /* Sums that are scattered stay in no register, so they gain nothing from bands. */
-        for (int64_t done = 0, bytes = product->transpose ? row_bytes : WIDEST_BAND;
-             done < row_bytes; done += bytes) {
-            while (bytes > row_bytes - done) {
-                bytes /= 2;
-            }
-            tile part = {y.data + done, x.data + done, x.cols, rows};
-            if (!multiply_tile(product->transpose ? SCATTER : SUM_IN_BAND, bytes, a, &part)) {
-                return PGL_BAD_VALUE;
-            }
-        }
+        memset(y.data, 0, (size_t)(y.rows * row_bytes));
+        tile whole = {y.data, x.data, x.cols, {0, a->rows}};
+        return sound && multiply_tile(SCATTER, row_bytes, a, &whole) ? PGL_OK : PGL_BAD_VALUE;
     }
-    return PGL_OK;
+    int64_t height = x.cols == 1 ? a->rows : ROWS_AT_ONCE;
+    for (int64_t first = 0; sound && first < a->rows; first += height) {
+        sound = gather_rows(a, y, x, (pgl_row_range){first, pgl_min(first + height, a->rows)});
+    }
+    return sound ? PGL_OK : PGL_BAD_VALUE;
 }
 
 PGL_SPECIALISED void sample(pgl_dtype dtype, const pgl_csr *a, pgl_matrix left, pgl_matrix right) {
