@@ -157,7 +157,8 @@ def test_a_nearly_full_card(cupy_fw):
         cupy_fw.xp.cuda.Device().mem_info[0] - x.nbytes - 60 * 2**20, np.uint8
     )
     factors = pgl.svd(x, full_matrices=False)
-    with pytest.raises(MemoryError, match="U, of shape .* could not be allocated"):
+    with pytest.raises(MemoryError, match=r"U, of shape .* could not be allocated"):
         pgl.svd(x, full_matrices=False)
     del ballast
+    cupy_fw.free_memory()  # CuPy makes its handles outside its pool.
     assert_within_gate(x, *factors)
