@@ -9,8 +9,6 @@ from pathlib import Path
 from . import cases, drawn, inputs, report
 from .timing import OURS, measure
 
-MANUAL = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -72,7 +70,7 @@ def main() -> int:
     text = "\n\n".join([report.setting(), *parts])
     print(f"\n{text}")
     complete = inputs.DEVICE == "cuda" and not (options.filter or options.peers or options.draw)
-    if output := options.output or (MANUAL if complete else None):
+    if output := options.output or (report.MANUAL if complete else None):
         report.write(output, text)
     return 0 if all_right else 1
 

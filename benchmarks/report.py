@@ -10,6 +10,7 @@ from . import arrays
 from .svds import LOWRANK
 from .timing import OURS, Measurement
 
+MANUAL = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 
 Row = dict[str, Measurement]
@@ -17,7 +18,7 @@ Row = dict[str, Measurement]
 _COLUMNS = (*OURS, arrays.NAME, "PyTorch", "gesvda", "gesvdp", "alg2", "alg3", *LOWRANK, "Dask")
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
@@ -26,13 +27,13 @@ def _time_cell(measurement: Measurement | None) -> str:
         return "–"
     if measurement.milliseconds is None:
         return "fails"
-    time = _figure(measurement.milliseconds)
+    time = figure(measurement.milliseconds)
     return time if measurement.right else f"({time})"
 
 
 def _megabytes(measurement: Measurement | None) -> str:
     known = measurement is not None and measurement.right and measurement.peak_bytes is not None
-    return _figure(measurement.peak_bytes / 1e6) if known else "–"
+    return figure(measurement.peak_bytes / 1e6) if known else "–"
 
 
 def fastest_right_peer(row: Row) -> str | None:
@@ -51,14 +52,14 @@ def speed_up(row: Row) -> float | None:
 
 def _ratio_cell(row: Row) -> str:
     ratio = speed_up(row)
-    return "–" if ratio is None else f"**{_figure(ratio)}×**"
+    return "–" if ratio is None else f"**{figure(ratio)}×**"
 
 
 def _line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _markdown(title: str, heads: list[str], cells: list[list[str]]) -> str:
+def markdown(title: str, heads: list[str], cells: list[list[str]]) -> str:
     rule = ["---", *["--:"] * (len(heads) - 1)]
     return "\n".join([f"### {title}", "", *map(_line, (heads, rule, *cells))])
 
@@ -80,7 +81,7 @@ def table(title: str, rows: dict[str, Row], *, with_memory: bool = True) -> str:
             _megabytes(row.get(fastest_right_peer(row) or "")),
         ]
         cells.append(line[: len(heads)])
-    return _markdown(title, heads, cells)
+    return markdown(title, heads, cells)
 
 
 def summary_table(title: str, rows: dict[str, Row]) -> str:
@@ -92,7 +93,7 @@ def summary_table(title: str, rows: dict[str, Row]) -> str:
         inputs.setdefault(name, {})[function] = f"{_time_cell(slower)}, {_ratio_cell(row)}"
     functions = list(dict.fromkeys(function for cells in inputs.values() for function in cells))
     cells = [[name, *(found.get(f, "–") for f in functions)] for name, found in inputs.items()]
-    return _markdown(title, ["Case", *functions], cells)
+    return markdown(title, ["Case", *functions], cells)
 
 
 def ranking(title: str, rows: dict[str, Row]) -> str:
@@ -101,13 +102,13 @@ def ranking(title: str, rows: dict[str, Row]) -> str:
         peer = fastest_right_peer(row)
         ours = [_time_cell(row.get(name)) for name in OURS]
         cells.append([case, *ours, peer or "–", _time_cell(row.get(peer or "")), _ratio_cell(row)])
-    return _markdown(title, ["Case", *OURS, "Peer", "Its time", "Speed-up"], cells)
+    return markdown(title, ["Case", *OURS, "Peer", "Its time", "Speed-up"], cells)
 
 
 def memory_table(title: str, rows: dict[str, Row]) -> str:
     columns = _columns_of(rows)
     cells = [[case, *(_megabytes(row.get(name)) for name in columns)] for case, row in rows.items()]
-    return _markdown(f"{title}: peak MB", ["Case", *columns], cells)
+    return markdown(f"{title}: peak MB", ["Case", *columns], cells)
 
 
 def setting() -> str:
