@@ -181,7 +181,10 @@ PGL_ELEMENT_FUNCTION double pgl_reduced(pgl_reduction reduction, double total, p
 
 PGL_ELEMENT_FUNCTION double pgl_joined(pgl_reduction reduction, double total, double other) {
     const pgl_number value = {other, 0};
-    return pgl_reduced(reduction == PGL_SQUARES ? PGL_SUM : reduction, total, value);
+    if (reduction == PGL_SQUARES) {
+        reduction = PGL_SUM;
+    }
+    return pgl_reduced(reduction, total, value);
 }
 
 PGL_ELEMENT_FUNCTION bool pgl_are_safe_squares(double sum) {

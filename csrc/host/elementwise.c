@@ -88,7 +88,9 @@ typedef struct {
 
 PGL_SPECIALISED void copy_plain_run(pgl_dtype to_type, pgl_dtype from_type, plain_run run,
                                     int64_t stride) {
+#ifndef __clang__ /* Which does not know this pragma. */
 #pragma GCC ivdep
+#endif
     for (int64_t i = 0; i < run.length; i++) {
         pgl_number value = pgl_load(from_type, run.from, i * stride);
         pgl_store(to_type, run.to, i,
