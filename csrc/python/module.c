@@ -33,11 +33,6 @@ static PyObject *svd(PyObject *module, PyObject *arguments) {
     return pgl_run(context, run_svd, &request);
 }
 
-static PyObject *address_of(PyObject *module, PyObject *source) {
-    pgl_array array;
-    return pgl_parse_array(source, "array", &array) < 0 ? NULL : PyLong_FromVoidPtr(array.data);
-}
-
 static PyObject *step_names(PyObject *module, PyObject *unused) {
     PyObject *names = PyTuple_New(PGL_STEP_COUNT);
     for (int step = 0; names && step < PGL_STEP_COUNT; step++) {
@@ -51,7 +46,6 @@ static PyObject *step_names(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {
     {"svd", svd, METH_VARARGS, "(U, S, Vh), with None for what is not made."},
-    {"address_of", address_of, METH_O, "Much sooner than NumPy can tell it."},
     {"step_names", step_names, METH_NOARGS,
      "The routes and fall-backs, in the order of their bits."},
     {NULL, NULL, 0, NULL},

@@ -41,7 +41,8 @@ class HostAdapter(ScipyStyleAdapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = np.empty(shape, dtype)
-        return array, _core.address_of(array)
+        # The core reads the address much sooner than NumPy can tell it.
+        return array, _core.describe(array, "result")[0]
 
     def from_numpy(self, host: NDArray[Any]) -> Any:
         return host
