@@ -47,6 +47,16 @@ def matrix_norm(
 def polar(
     context: tuple[Any, ...], x: object, left: bool, proper: bool, check_finite: bool, /
 ) -> _Results: ...
+def polar_gradient(
+    context: tuple[Any, ...],
+    x: object,
+    grad_u: object,
+    grad_p: object,
+    left: bool,
+    proper: bool,
+    tie_width: float,
+    /,
+) -> _Results: ...
 def truncate(
     context: tuple[Any, ...],
     factors: tuple[object, ...],

@@ -120,6 +120,26 @@ def test_extreme_scales_in_single_precision(torch_fw, name, scale):
     np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
 
 
+@pytest.mark.parametrize("scale", [1e-19, 1, 1e19])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_polar_factors_of_small_stacks(torch_fw, size, dtype, scale):
+    """A GPU has a kernel for these. The host's formulas in double precision are the reference."""
+    host = (gaussian((131, size, size), dtype) / 4 + 2 * np.eye(size, dtype=dtype)) * dtype(scale)
+    host[::2, :, 0] /= -4
+    wide = torch.from_numpy(host.astype(np.promote_types(dtype, float))).requires_grad_()
+    for side in ("left", "right"):
+        polar = partial(pgl.polar, side=side, proper=dtype == np.float32)
+        for picked in (slice(0, 1), slice(1, 2), slice(2)):
+
+            def function(x, polar=polar, picked=picked):
+                return polar(x.mT)[picked]
+
+            expected = gradient_of(function, wide).numpy()
+            found = torch_fw.host(gradient_of(function, leaf(torch_fw, host)))
+            np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_gradients_stay_finite(torch_fw, name):
     for host in (np.zeros((4, 3)), np.eye(3, 4), np.ones((2, 3, 3)), np.ones((0, 3, 3))):
@@ -200,7 +220,7 @@ def test_one_compiled_graph(torch_fw, needs_gradient, dtype):
         norms = [pgl.matrix_norm(x, ord=order) for order in ("fro", 2, -math.inf)]
         others = pgl.svdvals(x), pgl.pinv(x, rtol=1e-3), pgl.gram(x[0]) * pgl.matrix_rank(x)[0]
         products = pgl.matmul(sparse, x[0]), pgl.matmul(x[1].T, sparse.T)
-        return u, s, vh, *pgl.polar(x), *norms, *others, *products
+        return u, s, vh, *pgl.polar(x), *pgl.polar(x[:, :3, :3]), *norms, *others, *products
 
     torch.compiler.reset()
     # Inductor takes half a minute on the host, and has no complex kernels.

@@ -124,6 +124,16 @@ def test_polar_rank_and_norms(fw, dtype):
         np.testing.assert_allclose(found, np.linalg.matrix_norm(host, ord=order), rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_the_gradient_of_polar(fw, size, dtype):
+    """The trace of P is the nuclear norm, whose gradient is U."""
+    x = fw.array(gaussian((131, size, size), dtype)).requires_grad_()
+    u, p = pgl.polar(x)
+    (p.diagonal(0, -2, -1).real.sum() + (u * u.conj()).real.sum() / 1e6).backward()
+    np.testing.assert_allclose(fw.host(x.grad), fw.host(u.detach()), atol=1e-4)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
 @pytest.mark.parametrize("shape", [(3, 17, 5), (2, 2100, 3), (131, 300), (2101, 1003)], ids=str)
 def test_reductions(fw, shape, dtype):

@@ -162,3 +162,40 @@ def test_a_nearly_full_card(cupy_fw):
     del ballast
     cupy_fw.free_memory()  # CuPy makes its handles outside its pool.
     assert_within_gate(x, *factors)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["cupy", "torch-cuda"])
+def test_a_first_call_on_a_card_that_the_pool_has_filled(name):
+    if reason := frameworks.why_missing(name):
+        pytest.skip(reason)
+    script = f"""
+import numpy as np, pygpulinalg as pgl
+from pygpulinalg._adapters import adapter_type
+from pygpulinalg._testing import traced
+from tests.support import frameworks
+fw = frameworks.load({name!r})
+x = fw.array(np.diag(np.arange(300.0)))
+adapter = adapter_type(x)(x, "x")
+spare = [adapter.scratch(size) for size in 8 * [2**19] + [2**28]]
+ballast = []
+for bits in range(36, 19, -1):
+    try:
+        while True:
+            ballast.append(adapter.scratch(2**bits))
+    except MemoryError:
+        pass
+
+def largest():
+    with traced(disable=["own_eigh"]):
+        return round(fw.host(pgl.svd(x).S)[0])
+
+del spare
+try:
+    print(largest())
+except MemoryError:
+    print("full")
+del ballast
+print(largest())
+"""
+    assert run_python("-c", script).split() in (["full", "299"], ["299", "299"])

@@ -83,6 +83,14 @@ typedef struct {
     const pgl_polar_form *polar;
 } pgl_small_svd;
 
+/* The gradient of a loss with respect to `a`, from those with respect to its polar factors. */
+typedef struct {
+    pgl_matrix to, a;
+    pgl_matrix of_unitary, of_hermitian; /* Each is optional. */
+    pgl_polar_form form;
+    double tie_width; /* A sum of two values counts as zero up to this share of the largest. */
+} pgl_polar_gradient_job;
+
 /* What to find from the singular values that count. Each pointer is optional, and packed. */
 typedef struct {
     double rtol;
@@ -217,6 +225,8 @@ struct pgl_backend {
     bool (*jacobi_takes)(pgl_call *call, const pgl_small_svd *svd);
     /* Waits only if it is given `host_fault`. */
     pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *host_fault);
+    /* For the matrices whose polar factors `jacobi` takes. */
+    pgl_status (*polar_gradient)(pgl_call *call, const pgl_polar_gradient_job *job);
     /* Whether gesvd is faster for this matrix than the Gram route. */
     bool (*gesvd_takes)(pgl_matrix a, bool vectors);
 

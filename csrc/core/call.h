@@ -110,7 +110,8 @@ typedef struct {
     /* Streams of operands from other frameworks. The call is ordered after and before them. */
     void *other_streams[PGL_MAX_OTHER_STREAMS];
     int other_stream_count;
-    bool capturing; /* The stream is recording a CUDA graph, so the host cannot wait for it. */
+    bool capturing;      /* The stream is recording a CUDA graph, so the host cannot wait for it. */
+    bool driver_starved; /* Memory ran out where it does not come from the caller's pool. */
 
     pgl_caller caller;
     pgl_settings settings;

@@ -35,6 +35,7 @@ const pgl_backend pgl_cuda_backend = {
     .gesvd = pgl_cuda_gesvd,
     .jacobi_takes = pgl_cuda_jacobi_takes,
     .jacobi = pgl_cuda_jacobi,
+    .polar_gradient = pgl_cuda_polar_gradient,
     .csr_inspect = pgl_cuda_csr_inspect,
     .shift_indices = pgl_cuda_shift_indices,
     .csr_reorder = pgl_cuda_csr_reorder,

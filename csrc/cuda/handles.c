@@ -4,6 +4,7 @@
 #include "cuda/handles.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/arena.h"
@@ -91,33 +92,54 @@ pgl_status pgl_cusolver(pgl_call *call, pgl_solver *solver) {
     pgl_handles *held = NULL;
     PGL_TRY(hold_handles(call, &held));
     if (held->solver.params == NULL) {
-        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreateParams(&solver->params), "CreateParams"));
+        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreateParams(&solver->params),
+                                   "cusolverDnCreateParams"));
         held->solver.params = solver->params;
     }
     if (held->solver.handle == NULL) {
-        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreate(&solver->handle), "Create"));
+        PGL_TRY(pgl_check_cusolver(call, cusolverDnCreate(&solver->handle), "cusolverDnCreate"));
         held->solver.handle = solver->handle;
     }
     *solver = held->solver;
     return pgl_check_cusolver(call, cusolverDnSetStream(solver->handle, pgl_stream(call)),
-                              "SetStream");
+                              "cusolverDnSetStream");
+}
+
+/* Handles, kernels and their stacks take less than this from the driver. */
+#define AMPLE_FREE_BYTES ((size_t)1 << 30)
+
+/* Libraries report a shortage as any of several errors, "internal" and "not initialised" too. */
+static bool is_nearly_full(void) {
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    bool known = cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess;
+    (void)cudaGetLastError();
+    return known && free_bytes < AMPLE_FREE_BYTES;
+}
+
+static pgl_status report_failure(pgl_call *call, const char *routine, const char *reason) {
+    if (!is_nearly_full()) {
+        return PGL_FAIL(call, PGL_RUNTIME_ERROR, "%s failed: %s", routine, reason);
+    }
+    call->driver_starved = true;
+    return PGL_FAIL(call, PGL_NO_MEMORY,
+                    "%s failed (%s), and the GPU is nearly full; free some memory", routine,
+                    reason);
 }
 
 pgl_status pgl_check_cublas(pgl_call *call, cublasStatus_t status, const char *routine) {
-    if (status == CUBLAS_STATUS_SUCCESS) {
-        return PGL_OK;
-    }
-    return PGL_FAIL(call, status == CUBLAS_STATUS_ALLOC_FAILED ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
-                    "%s failed: %s", routine, cublasGetStatusString(status));
+    return status == CUBLAS_STATUS_SUCCESS
+               ? PGL_OK
+               : report_failure(call, routine, cublasGetStatusString(status));
 }
 
 pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const char *routine) {
     if (status == CUSOLVER_STATUS_SUCCESS) {
         return PGL_OK;
     }
-    return PGL_FAIL(call,
-                    status == CUSOLVER_STATUS_ALLOC_FAILED ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
-                    "cuSOLVER's %s failed with status %d", routine, (int)status);
+    pgl_text reason;
+    (void)snprintf(reason.text, sizeof reason.text, "cuSOLVER's status %d", (int)status);
+    return report_failure(call, routine, reason.text);
 }
 
 pgl_status pgl_vendor_workspace(pgl_call *call, size_t bytes, void **workspace) {

@@ -44,6 +44,7 @@ pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, 
 
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
 pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *fault);
+pgl_status pgl_cuda_polar_gradient(pgl_call *call, const pgl_polar_gradient_job *job);
 
 pgl_status pgl_cuda_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);
 pgl_status pgl_cuda_shift_indices(pgl_call *call, pgl_indices to, pgl_indices from, int64_t count,

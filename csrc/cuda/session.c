@@ -13,9 +13,10 @@ pgl_status pgl_check_cuda(pgl_call *call, cudaError_t error, const char *action)
         return PGL_OK;
     }
     (void)cudaGetLastError(); /* Or the next launch would report it again. */
-    return PGL_FAIL(call, error == cudaErrorMemoryAllocation ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR,
-                    "CUDA failed to %s: %s (%s)", action, cudaGetErrorString(error),
-                    cudaGetErrorName(error));
+    bool starved = error == cudaErrorMemoryAllocation;
+    call->driver_starved |= starved;
+    return PGL_FAIL(call, starved ? PGL_NO_MEMORY : PGL_RUNTIME_ERROR, "CUDA failed to %s: %s (%s)",
+                    action, cudaGetErrorString(error), cudaGetErrorName(error));
 }
 
 /* Switching back with cudaSetDevice would create a context on device 0 in a thread that had none,

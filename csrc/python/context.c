@@ -231,6 +231,39 @@ static PyObject *collect(const pgl_call *call, const python_caller *caller, PyOb
     return results;
 }
 
+static pgl_status attempt(pgl_call *call, pgl_operation operation, const void *arguments) {
+    call->panel_bytes = call->backend->panel_bytes;
+    give_gil(call->caller.self);
+    pgl_status status = call->backend->begin(call);
+    if (status == PGL_OK) {
+        status = operation(call, arguments);
+        pgl_release(call, (pgl_mark){0});
+        call->backend->end(call);
+    }
+    take_gil(call->caller.self);
+    return status;
+}
+
+static void drop_results(python_caller *caller) {
+    for (int slot = 0; slot < PGL_RESULT_SLOTS; slot++) {
+        Py_CLEAR(caller->results[slot]);
+    }
+}
+
+/* A pool keeps what it has freed, so it may hold the whole card while the driver needs a little for
+   a handle or a kernel. No operation writes its input, so each can start over. */
+static pgl_status attempt_with_empty_cache(pgl_call *call, pgl_operation operation,
+                                           const void *arguments) {
+    python_caller *caller = call->caller.self;
+    drop_results(caller);
+    PyObject *none = PyObject_CallMethod(caller->adapter, "empty_cache", NULL);
+    if (none == NULL) {
+        return PGL_CALLER_ERROR;
+    }
+    Py_DECREF(none);
+    return attempt(call, operation, arguments);
+}
+
 PyObject *pgl_run(PyObject *context, pgl_operation operation, const void *arguments) {
     return pgl_run_reporting(context, operation, arguments, NULL);
 }
@@ -243,20 +276,11 @@ PyObject *pgl_run_reporting(PyObject *context, pgl_operation operation, const vo
     if (parse_context(context, &call, &caller.adapter, &log) < 0) {
         return NULL;
     }
-    call.panel_bytes = call.backend->panel_bytes;
-
-    give_gil(&caller);
-    pgl_status status = call.backend->begin(&call);
-    if (status == PGL_OK) {
-        status = operation(&call, arguments);
-        pgl_release(&call, (pgl_mark){0});
-        call.backend->end(&call);
+    pgl_status status = attempt(&call, operation, arguments);
+    if (status == PGL_NO_MEMORY && call.driver_starved && !call.capturing) {
+        status = attempt_with_empty_cache(&call, operation, arguments);
     }
-    take_gil(&caller);
-
     PyObject *results = status == PGL_OK ? collect(&call, &caller, log) : pgl_raise(&call, status);
-    for (int slot = 0; slot < PGL_RESULT_SLOTS; slot++) {
-        Py_XDECREF(caller.results[slot]);
-    }
+    drop_results(&caller);
     return results;
 }

@@ -81,6 +81,39 @@ static PyObject *polar(PyObject *module, PyObject *arguments) {
 }
 
 typedef struct {
+    pgl_array x, arrays[2];
+    const pgl_array *given[2];
+    int left, proper;
+    double tie_width;
+} gradient_request;
+
+static pgl_status do_polar_gradient(pgl_call *call, const void *arguments) {
+    const gradient_request *job = arguments;
+    pgl_polar_form form = {.left = job->left, .proper = job->proper};
+    return pgl_polar_gradient(call, &job->x, job->given, form, job->tie_width);
+}
+
+static PyObject *polar_gradient(PyObject *module, PyObject *arguments) {
+    static const char *const names[] = {"grad_u", "grad_p"};
+    PyObject *context = NULL;
+    PyObject *x = NULL;
+    PyObject *sources[2] = {NULL};
+    gradient_request job;
+    if (!PyArg_ParseTuple(arguments, "O!OOOppd", &PyTuple_Type, &context, &x, sources, sources + 1,
+                          &job.left, &job.proper, &job.tie_width) ||
+        pgl_parse_array(x, "x", &job.x) < 0) {
+        return NULL;
+    }
+    for (int i = 0; i < 2; i++) {
+        job.given[i] = sources[i] == Py_None ? NULL : &job.arrays[i];
+        if (job.given[i] && pgl_parse_array(sources[i], names[i], &job.arrays[i]) < 0) {
+            return NULL;
+        }
+    }
+    return pgl_run(context, do_polar_gradient, &job);
+}
+
+typedef struct {
     pgl_array factors[3];
     pgl_truncation rules;
     double *discarded;
@@ -159,6 +192,7 @@ PyMethodDef pgl_derived_methods[] = {
     {"matrix_rank", matrix_rank, METH_VARARGS, "(the ranks, None, None)."},
     {"matrix_norm", matrix_norm, METH_VARARGS, "(the norms, None, None)."},
     {"polar", polar, METH_VARARGS, "(U, P, None)."},
+    {"polar_gradient", polar_gradient, METH_VARARGS, "(the gradient of x, None, None)."},
     {"truncate", truncate_svd, METH_VARARGS, "((U, S, Vh), the share that is dropped)."},
     {NULL, NULL, 0, NULL},
 };

@@ -28,6 +28,11 @@ pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms te
 /* Results 0 and 1 are the factor with orthonormal columns or rows, and the Hermitian one. */
 pgl_status pgl_polar(pgl_call *call, const pgl_array *x, pgl_polar_form form, bool check_finite);
 
+/* The gradient with respect to x, for the matrices whose polar factors one kernel makes. Those of
+   the two factors are optional, and have x's shape. */
+pgl_status pgl_polar_gradient(pgl_call *call, const pgl_array *x, const pgl_array *const given[2],
+                              pgl_polar_form form, double tie_width);
+
 typedef struct {
     int64_t max_rank;
     double atol, rtol, max_discarded;

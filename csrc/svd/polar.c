@@ -1,4 +1,6 @@
 /* a = q p or p q, from a = u s vh: q = u vh, and p = vh^H s vh or u s u^H. */
+#include <string.h>
+
 #include "core/arena.h"
 #include "dense/products.h"
 #include "dense/vectors.h"
@@ -94,4 +96,39 @@ pgl_status pgl_polar(pgl_call *call, const pgl_array *x, pgl_polar_form form, bo
     pgl_small_svd fused = {.a = q, .u = q, .v = p, .polar = &form};
     return pgl_jacobi_takes(call, &fused) ? pgl_decompose(call, x, fused, bad_input)
                                           : from_factors(call, x, form, bad_input, q, p);
+}
+
+static pgl_status read_gradient(pgl_call *call, const pgl_array *given, const pgl_array *x,
+                                pgl_matrix *stack) {
+    if (given == NULL) {
+        return PGL_OK;
+    }
+    if (given->ndim != x->ndim ||
+        memcmp(given->shape, x->shape, sizeof *x->shape * (size_t)x->ndim) != 0) {
+        return PGL_FAIL(call, PGL_BAD_VALUE, "%s has shape %s, but it needs that of x, %s",
+                        given->name, pgl_tuple_text(given->shape, given->ndim).text,
+                        pgl_tuple_text(x->shape, x->ndim).text);
+    }
+    return pgl_read_as_stack(call, given, 2, pgl_working_type(x->dtype), stack);
+}
+
+pgl_status pgl_polar_gradient(pgl_call *call, const pgl_array *x, const pgl_array *const given[2],
+                              pgl_polar_form form, double tie_width) {
+    PGL_TRY(pgl_check_matrices(call, x));
+    pgl_array result = {.name = "the gradient", .dtype = pgl_working_type(x->dtype)};
+    pgl_polar_gradient_job job = {.form = form, .tie_width = tie_width};
+    PGL_TRY(pgl_new_stack_result(call, 0, x, 2, x->shape + x->ndim - 2, &result));
+    if (pgl_array_size(x) == 0) {
+        return PGL_OK;
+    }
+    PGL_TRY(pgl_view_as_stack(call, &result, 2, &job.to));
+    PGL_TRY(pgl_read_as_stack(call, x, 2, result.dtype, &job.a));
+    pgl_small_svd fused = {.a = job.a, .polar = &form};
+    if (call->backend->polar_gradient == NULL || !call->backend->jacobi_takes(call, &fused)) {
+        return PGL_FAIL(call, PGL_BAD_VALUE, "no kernel has the gradient for x of shape %s",
+                        pgl_tuple_text(x->shape, x->ndim).text);
+    }
+    PGL_TRY(read_gradient(call, given[0], x, &job.of_unitary));
+    PGL_TRY(read_gradient(call, given[1], x, &job.of_hermitian));
+    return call->backend->polar_gradient(call, &job);
 }

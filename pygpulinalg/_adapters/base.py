@@ -73,6 +73,10 @@ class Adapter(ABC):
     def scratch(self, nbytes: int) -> tuple[Any, int]:
         return self.empty((nbytes,), "uint8")
 
+    def empty_cache(self) -> None:
+        """Give the driver the memory that the pool holds but has not lent, if it can."""
+        return
+
     def has_int64(self) -> bool:
         return True
 

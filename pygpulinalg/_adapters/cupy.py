@@ -53,6 +53,10 @@ class CupyAdapter(ScipyStyleAdapter):
             raise
         return array, array.data.ptr
 
+    def empty_cache(self) -> None:
+        with cupy.cuda.Device(self.device):
+            cupy.get_default_memory_pool().free_all_blocks()
+
     def from_numpy(self, host: NDArray[Any]) -> Any:
         with cupy.cuda.Device(self.device):
             return cupy.asarray(host)

@@ -123,6 +123,9 @@ class TorchAdapter(Adapter):
             raise
         return tensor, tensor.data_ptr()
 
+    def empty_cache(self) -> None:
+        torch.cuda.empty_cache()
+
     def from_numpy(self, host: NDArray[Any]) -> Any:
         return torch.from_numpy(host).to(self._model.device)
 

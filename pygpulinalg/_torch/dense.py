@@ -5,10 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _factors, _matmul, _standard, _svd
+from .. import _core, _factors, _matmul, _standard, _svd
+from .._call import Call
 from . import formulas
 from .formulas import Factors, times, widen
 from .operator import check_operand, define, real_type, working_type
+
+# On a GPU, one kernel has the gradient of the polar factors of a square matrix up to this size.
+_FUSED_POLAR_SIZE = 4
 
 
 def _empty(x: Tensor, *sides: int, dtype: torch.dtype | None = None) -> Tensor:
@@ -75,6 +79,22 @@ def _polar_shapes(x: Tensor, left: bool, *_: bool) -> tuple[Tensor, Tensor]:
     return _empty(x, *x.shape[-2:]), _empty(x, side, side)
 
 
+def _fused_polar_gradient(
+    x: Tensor, grad_u: Tensor | None, grad_p: Tensor | None, left: bool, proper: bool
+) -> Tensor:
+    call = Call(x, "x")
+    export = call.adapter.export
+    of_u, of_p = (
+        g if g is None else call.join(g, "grad").export(g, "grad") for g in (grad_u, grad_p)
+    )
+    tie_width = formulas.TIE_WIDTH * torch.finfo(real_type(x)).eps
+    results = _core.polar_gradient(
+        call.context(), export(x, "x"), of_u, of_p, left, proper, tie_width
+    )
+    gradient: Tensor = results[0]
+    return gradient
+
+
 def _polar_gradient(
     grad_u: Tensor | None,
     grad_p: Tensor | None,
@@ -86,6 +106,9 @@ def _polar_gradient(
     _check_finite: bool,
 ) -> Tensor:
     """P is Uᴴ x or x Uᴴ."""
+    if x.is_cuda and x.shape[-2] == x.shape[-1] <= _FUSED_POLAR_SIZE:
+        fused: Tensor = _fused_polar_gradient_operator(x, grad_u, grad_p, left, proper)
+        return fused
     factors = _factors_of(x)
     factors = formulas.as_rotation(factors, widen(u)) if proper else factors
     grad = widen(torch.zeros_like(u) if grad_u is None else grad_u)
@@ -145,6 +168,9 @@ def _gram_gradient(grad: Tensor, a: Tensor, center: bool) -> Tensor:
 _svd_operator = define(_decompose, _svd_shapes, _svd_gradient, keeps_results=True)
 _values_operator = define(_values, lambda x, _: _empty(x, _short_side(x), dtype=real_type(x)))
 _polar_operator = define(_polar, _polar_shapes, _polar_gradient, keeps_results=True)
+_fused_polar_gradient_operator = define(
+    _fused_polar_gradient, lambda x, *_: _empty(x, *x.shape[-2:])
+)
 _pinv_operator = define(_pinv, lambda x, *_: _empty(x, x.shape[-1], x.shape[-2]), _pinv_gradient)
 _rank_operator = define(_rank, lambda x, *_: _empty(x, dtype=torch.int64))
 _norm_operator = define(

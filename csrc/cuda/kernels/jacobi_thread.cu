@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(threads) thread_kernel(const __grid_constant__
 } // namespace
 
 pgl_status launch_threads(pgl_call *call, const Job &job) {
-    return launch_sized(call, job, [&](auto zero, auto size) {
+    return launch_sized(call, job.svd.a, job, [&](auto zero, auto size) {
         using T = decltype(zero);
         return job.svd.u.data ? thread_kernel<T, decltype(size)::value, true>
                               : thread_kernel<T, decltype(size)::value, false>;

@@ -200,17 +200,18 @@ __device__ void store(const pgl_matrix &a, const Vector<T, Size> (&columns)[Size
     __syncthreads();
 }
 
-// Launches choose(T, size), with the size as a std::integral_constant.
-template <int Size = 1, typename Choose>
-pgl_status launch_sized(pgl_call *call, const Job &job, Choose choose) {
+// Launches choose(T, size) on the stack `a`, with the size as a std::integral_constant.
+template <int Size = 1, typename Argument, typename Choose>
+pgl_status launch_sized(pgl_call *call, const pgl_matrix &a, const Argument &argument,
+                        Choose choose) {
     if constexpr (Size < most_thread_rows) {
-        if (job.svd.a.rows > Size) {
-            return launch_sized<Size + 1>(call, job, choose);
+        if (a.rows > Size) {
+            return launch_sized<Size + 1>(call, a, argument, choose);
         }
     }
-    return with_type(job.svd.a.dtype, [&](auto zero) {
+    return with_type(a.dtype, [&](auto zero) {
         return launch(call, choose(zero, std::integral_constant<int, Size>{}),
-                      {pgl_ceil_div(job.svd.a.count, threads), threads}, job);
+                      {pgl_ceil_div(a.count, threads), threads}, argument);
     });
 }
 
