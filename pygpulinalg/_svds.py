@@ -2,6 +2,7 @@
 
 import operator
 from contextlib import closing
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -28,6 +29,14 @@ class PartialSVDResult(SVDResult):
     def _with(self, residuals: Any, mean: Any, total_variance: float | None) -> Self:
         self.residuals, self.mean, self.total_variance = residuals, mean, total_variance
         return self
+
+
+def _seed_from(rng: Any) -> int:
+    return int(np.random.default_rng(rng).integers(2**32))
+
+
+# Making a generator takes as long as a step of the search.
+_seed_from_number = lru_cache(maxsize=64)(_seed_from)
 
 
 def svds(
@@ -83,7 +92,7 @@ def svds(
     if maxiter is not None and operator.index(maxiter) < 1:
         raise ValueError(f"maxiter is {maxiter}, but it must be at least 1")
     tolerance = -1.0 if tol is None else at_least_zero(tol, "tol")
-    seed = int(np.random.default_rng(rng).integers(2**32))
+    seed = (_seed_from_number if type(rng) is int else _seed_from)(rng)
     if is_dask(a):
         from ._dask.largest import largest
 

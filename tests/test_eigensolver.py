@@ -45,12 +45,17 @@ def check_without_fall_backs(fw, host, *disabled):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n", [2, 17, 67, 131, 263])
+@pytest.mark.parametrize("n", [2, 17, 33, 67, 96, 101, 129, 160, 163, 263])
 def test_stacks_and_single_matrices(gpu_fw, n, dtype):
     matrices = all_hard(n, dtype)
     check_without_fall_backs(gpu_fw, np.stack(matrices))
     for matrix in matrices[-9:]:
         check_without_fall_backs(gpu_fw, matrix)
+
+
+@pytest.mark.parametrize("n", [97, 101])
+def test_a_block_for_each_matrix_that_is_too_large_for_registers(gpu_fw, n):
+    check_without_fall_backs(gpu_fw, np.stack(2 * all_hard(n, np.complex128)))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])

@@ -51,15 +51,18 @@ def test_jacobi_size_classes(fw, column_bytes, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
-@pytest.mark.parametrize(("n", "disabled"), [(67, []), (139, []), (99, ["whole_chip"])], ids=str)
+@pytest.mark.parametrize(
+    ("n", "disabled"), [(67, []), (101, []), (139, []), (171, []), (99, ["whole_chip"])], ids=str
+)
 def test_eigensolver(fw, n, disabled, dtype):
     with traced(disable=["jacobi", *disabled]):
         check_svd(fw, gaussian((2, 2 * n, n), dtype))
 
 
-def test_eigensolver_on_a_long_stack(fw):
+@pytest.mark.parametrize("disabled", [[], ["whole_chip"]], ids=str)
+def test_eigensolver_on_a_long_stack(fw, disabled):
     host = gaussian((600, 40, 29), np.float32)
-    with traced(disable=["jacobi"]):
+    with traced(disable=["jacobi", *disabled]):
         assert_valid(host, *map(fw.host, pgl.svd(fw.array(host), full_matrices=False)))
         assert fw.host(pgl.svdvals(fw.array(host))).shape == (600, 29)
 
@@ -106,6 +109,14 @@ def test_svds(fw, dtype):
     with traced(disable=["top_of_gram"]):
         check_svds(fw, gaussian((700, 45), dtype) + 100, 3, center=True)
         check_svds(fw, random_sparse(45, 700, 0.1, dtype), 3, center=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_basis_extension(fw, dtype):
+    host = gaussian((331, 301), dtype) / np.arange(1, 302, dtype=np.float32)
+    with traced(disable=["top_of_gram"]) as trace:
+        check_svds(fw, host, 9)
+    assert ("fused_extension" in trace.steps) == fw.on_gpu
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

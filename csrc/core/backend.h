@@ -91,6 +91,20 @@ typedef struct {
     double tie_width; /* A sum of two values counts as zero up to this share of the largest. */
 } pgl_polar_gradient_job;
 
+/* A block that is to become orthonormal, and orthogonal to an orthonormal basis. Both are row-major
+   and of one type, and the basis may be empty. The rest is optional, and of the wide type. */
+typedef struct {
+    pgl_matrix block, basis;
+    /* A Hermitian square for as many of the basis's last columns. Its own last columns and rows get
+       the block's overlaps with those. */
+    pgl_matrix corner;
+    pgl_matrix
+        factor; /* Column-major. It gets f, with f^H f the Gram matrix of what those leave. */
+} pgl_extension;
+
+/* One Cholesky QR finishes a block whose Gram matrix is this near to I in the Frobenius norm. */
+#define PGL_NEARLY_ORTHONORMAL 0.5
+
 /* What to find from the singular values that count. Each pointer is optional, and packed. */
 typedef struct {
     double rtol;
@@ -207,6 +221,11 @@ struct pgl_backend {
      * wider, and may be part of it. */
     int64_t narrow_width;
     pgl_status (*narrow_multiply)(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
+
+    /* Optional, in one kernel. It waits, and declines an ill-conditioned block without changing it.
+     */
+    bool (*extension_takes)(const pgl_call *call, pgl_matrix block, int64_t basis_cols);
+    pgl_status (*extend_basis)(pgl_call *call, const pgl_extension *extension);
 
     /* ---- Factorisations of finite, well-scaled, packed column-major stacks of a wide type ---- */
 

@@ -60,6 +60,7 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_SECOND_PASS] = "second_pass",
         [PGL_STEP_TOP_OF_GRAM] = "top_of_gram",
         [PGL_STEP_LANCZOS] = "lanczos",
+        [PGL_STEP_FUSED_EXTENSION] = "fused_extension",
         [PGL_STEP_RESTART] = "restart",
         [PGL_STEP_WIDE_BLOCK] = "wide_block",
         [PGL_STEP_LOCK] = "lock",

@@ -8,6 +8,8 @@
    Matrices that are too large for the first step go to cuSOLVER. */
 #include "cuda/eigh.h"
 
+#include <string.h>
+
 #include "cuda/primitives.h"
 #include "dense/blas.h"
 
@@ -112,11 +114,13 @@ static pgl_status transform_back(pgl_call *call, const pgl_tridiagonal *t, int64
 
 static pgl_status by_own_kernels(pgl_call *call, pgl_matrix a, int64_t vectors, double *host) {
     int64_t count = a.count * a.cols;
+    /* The flag follows the values, so that one wait brings both. */
+    int64_t bytes = (count + 1) * (int64_t)sizeof *host;
     double *values = NULL;
-    int *flag = NULL;
+    double *found = NULL;
     pgl_tridiagonal t;
-    PGL_TRY(pgl_scratch(call, count, sizeof *values, (void *)&values));
-    PGL_TRY(new_zeros(call, sizeof *flag, (void *)&flag));
+    PGL_TRY(new_zeros(call, bytes, (void *)&values));
+    PGL_TRY(pgl_host_scratch(call, bytes, 1, (void *)&found));
     PGL_TRY(new_tridiagonal(call, a, vectors > 0, &t));
     pgl_mark mark = call->arena;
     PGL_TRY(pgl_cuda_reduce(call, &t, a));
@@ -126,14 +130,15 @@ static pgl_status by_own_kernels(pgl_call *call, pgl_matrix a, int64_t vectors, 
     } else {
         PGL_TRY(divide_and_conquer(call, &t,
                                    pgl_packed(values, PGL_F64, a.count, 1, a.cols, PGL_ROW_MAJOR),
-                                   pgl_cols(a, 0, vectors), flag));
+                                   pgl_cols(a, 0, vectors), (int *)(values + count)));
         pgl_release(call, mark);
         PGL_TRY(transform_back(call, &t, block_width(a), pgl_cols(a, 0, vectors)));
     }
+    PGL_TRY(pgl_cuda_download(call, found, values, bytes));
     int failed = 0;
-    PGL_TRY(pgl_cuda_download(call, host, values, count * (int64_t)sizeof *host));
-    PGL_TRY(pgl_cuda_download(call, &failed, flag, sizeof failed));
+    memcpy(&failed, found + count, sizeof failed);
     for (int64_t i = 0; i < count; i++) {
+        host[i] = found[i];
         failed |= !isfinite(host[i]);
     }
     return failed ? PGL_NO_CONVERGENCE : PGL_OK;

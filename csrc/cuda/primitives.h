@@ -42,6 +42,9 @@ bool pgl_cuda_direct_gram_takes(const pgl_call *call, pgl_matrix a);
 pgl_status pgl_cuda_direct_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
 pgl_status pgl_cuda_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 
+bool pgl_cuda_extension_takes(const pgl_call *call, pgl_matrix block, int64_t basis_cols);
+pgl_status pgl_cuda_extend_basis(pgl_call *call, const pgl_extension *extension);
+
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
 pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *fault);
 pgl_status pgl_cuda_polar_gradient(pgl_call *call, const pgl_polar_gradient_job *job);

@@ -107,7 +107,8 @@ static pgl_status finish(pgl_call *call, pgl_matrix block) {
     if (distance <= 16 * pgl_epsilon(block.dtype) * sqrt(block.cols)) {
         return PGL_OK;
     }
-    return distance < 0.5 ? by_cholesky(call, block, g, (pgl_matrix){0}) : PGL_DECLINED;
+    return distance < PGL_NEARLY_ORTHONORMAL ? by_cholesky(call, block, g, (pgl_matrix){0})
+                                             : PGL_DECLINED;
 }
 
 pgl_status pgl_polish(pgl_call *call, pgl_matrix block) {
@@ -117,8 +118,8 @@ pgl_status pgl_polish(pgl_call *call, pgl_matrix block) {
     return status == PGL_DECLINED ? PGL_NO_CONVERGENCE : status;
 }
 
-pgl_status pgl_orthonormalise(pgl_call *call, pgl_matrix block, pgl_matrix basis, pgl_matrix factor,
-                              uint32_t *seed) {
+static pgl_status orthonormalise(pgl_call *call, pgl_matrix block, pgl_matrix basis,
+                                 pgl_matrix factor, uint32_t *seed) {
     pgl_mark mark = call->arena;
     pgl_matrix g;
     PGL_TRY(pgl_gram(call, block, &g));
@@ -135,4 +136,37 @@ pgl_status pgl_orthonormalise(pgl_call *call, pgl_matrix block, pgl_matrix basis
         PGL_TRY(by_svd(call, block, (pgl_matrix){0}, COLLAPSED, seed));
     }
     return PGL_NO_CONVERGENCE;
+}
+
+pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension) {
+    pgl_matrix corner = extension->corner;
+    pgl_matrix basis = extension->basis;
+    if (corner.rows == 0) {
+        return PGL_OK;
+    }
+    pgl_matrix overlaps;
+    PGL_TRY(pgl_project_out(call, extension->block,
+                            pgl_cols(basis, basis.cols - corner.rows, corner.rows), &overlaps));
+    int64_t first = corner.rows - overlaps.cols;
+    PGL_TRY(pgl_copy(call, pgl_cols(corner, first, overlaps.cols), overlaps));
+    return pgl_copy(call, pgl_rows(corner, first, overlaps.cols), pgl_adjoint(overlaps));
+}
+
+bool pgl_extension_is_fused(const pgl_call *call, pgl_matrix block, int64_t basis_cols) {
+    return pgl_step_enabled(call, PGL_STEP_FUSED_EXTENSION) && call->backend->extension_takes &&
+           call->backend->extension_takes(call, block, basis_cols);
+}
+
+pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed) {
+    if (pgl_extension_is_fused(call, extension->block, extension->basis.cols)) {
+        pgl_mark mark = call->arena;
+        pgl_status status = call->backend->extend_basis(call, extension);
+        pgl_release(call, mark);
+        if (status != PGL_DECLINED && status != PGL_NO_MEMORY) {
+            pgl_record_step(call, PGL_STEP_FUSED_EXTENSION);
+            return status;
+        }
+    }
+    PGL_TRY(pgl_couple(call, extension));
+    return orthonormalise(call, extension->block, extension->basis, extension->factor, seed);
 }

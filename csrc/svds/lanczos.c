@@ -43,9 +43,14 @@ static pgl_status multiply(pgl_call *call, const lanczos *state) {
                            &overlaps);
 }
 
-static pgl_status orthonormalise(pgl_call *call, const lanczos *state, pgl_matrix factor) {
-    pgl_matrix known = pgl_cols(state->basis, 0, state->search->locked + state->size);
-    return pgl_orthonormalise(call, state->block, known, factor, &state->search->seed);
+static pgl_extension extension_of(const lanczos *state) {
+    return (pgl_extension){.block = state->block,
+                           .basis = pgl_cols(state->basis, 0, state->search->locked + state->size)};
+}
+
+static pgl_status orthonormalise(pgl_call *call, const lanczos *state) {
+    pgl_extension extension = extension_of(state);
+    return pgl_extend_basis(call, &extension, &state->search->seed);
 }
 
 /* The noise itself would add little to the basis, so that starts from its product. */
@@ -66,9 +71,9 @@ static pgl_status start(pgl_call *call, lanczos *state) {
     PGL_TRY(
         pgl_copy(call, pgl_cols(state->basis, 0, locked), pgl_cols(state->search->v, 0, locked)));
     PGL_TRY(pgl_fill_with_noise(call, state->block, &state->search->seed));
-    PGL_TRY(locked > 0 ? orthonormalise(call, state, (pgl_matrix){0}) : PGL_OK);
+    PGL_TRY(locked > 0 ? orthonormalise(call, state) : PGL_OK);
     PGL_TRY(multiply(call, state));
-    return orthonormalise(call, state, (pgl_matrix){0});
+    return orthonormalise(call, state);
 }
 
 /* Then the rest of the space is one narrow block, which no product is needed to find. */
@@ -80,25 +85,21 @@ static pgl_status step(pgl_call *call, lanczos *state) {
     pgl_mark mark = call->arena;
     int64_t first = state->size;
     int64_t end = first + state->block.cols;
-    pgl_matrix overlaps;
+    int64_t side = end - state->coupled;
     PGL_TRY(pgl_copy(call, own_columns(state, first, end), state->block));
     PGL_TRY(multiply(call, state));
-    PGL_TRY(
-        pgl_project_out(call, state->block, own_columns(state, state->coupled, end), &overlaps));
-    pgl_matrix corner =
-        pgl_rows(pgl_cols(state->h, state->coupled, overlaps.rows), state->coupled, overlaps.rows);
-    PGL_TRY(pgl_copy(call, pgl_cols(corner, first - state->coupled, overlaps.cols), overlaps));
-    PGL_TRY(pgl_copy(call, pgl_rows(corner, first - state->coupled, overlaps.cols),
-                     pgl_adjoint(overlaps)));
-    state->coupled = first;
     state->size = end;
+    pgl_extension extension = extension_of(state);
+    extension.corner = pgl_rows(pgl_cols(state->h, state->coupled, side), state->coupled, side);
+    extension.factor = state->factor;
+    state->coupled = first;
     state->search->steps_left--;
-    if (!is_near_the_end(state)) {
-        PGL_TRY(orthonormalise(call, state, state->factor));
-    } else if (end < state->space) {
+    PGL_TRY(is_near_the_end(state) ? pgl_couple(call, &extension)
+                                   : pgl_extend_basis(call, &extension, &state->search->seed));
+    if (is_near_the_end(state) && end < state->space) {
         state->block = with_width(state->block, state->space - end);
         PGL_TRY(pgl_fill_with_noise(call, state->block, &state->search->seed));
-        PGL_TRY(orthonormalise(call, state, (pgl_matrix){0}));
+        PGL_TRY(orthonormalise(call, state));
     }
     pgl_release(call, mark);
     return PGL_OK;

@@ -5,8 +5,9 @@
 /* Blocks up to this width have kernels of their own. */
 #define WIDEST_BLOCK 64
 
-/* The small steps that make up the orthogonalisation of a block. */
+/* The orthogonalisation of a block, as so many small steps. */
 #define STEPS_PER_BLOCK 45
+#define STEPS_PER_FUSED_BLOCK 18
 
 double pgl_eigen_cost(const pgl_call *call, pgl_dtype dtype, int64_t size) {
     double n = (double)size;
@@ -46,9 +47,12 @@ static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search,
     plan.first_check = pgl_min((int64_t)fewest, plan.capacity);
     double size = fmin(columns, (double)plan.capacity);
     double basis_elements = (double)t->cols * ((size / 2) + (5 * (double)width));
-    plan.step_cost = (2 * t->storage->cost(call, t, width)) +
-                     (2 * pgl_dense_cost(call, t->dtype, basis_elements, width)) +
-                     (STEPS_PER_BLOCK * call->backend->flops_per_step);
+    pgl_matrix block = pgl_packed(NULL, t->dtype, 1, t->cols, plan.width, PGL_ROW_MAJOR);
+    bool fused = pgl_extension_is_fused(call, block, (int64_t)size);
+    plan.step_cost =
+        (2 * t->storage->cost(call, t, width)) +
+        (2 * pgl_dense_cost(call, t->dtype, basis_elements, width)) +
+        ((fused ? STEPS_PER_FUSED_BLOCK : STEPS_PER_BLOCK) * call->backend->flops_per_step);
     double steps = 1 + (fmin(columns, (double)space) / (double)width);
     plan.cost = (steps * plan.step_cost) + (1.5 * pgl_eigen_cost(call, t->dtype, (int64_t)size));
     return plan;

@@ -47,11 +47,14 @@ pgl_status pgl_search_by_lanczos(pgl_call *call, pgl_search *search, pgl_lanczos
 pgl_status pgl_project_out(pgl_call *call, pgl_matrix block, pgl_matrix basis,
                            pgl_matrix *overlaps);
 
-/* Makes a block orthonormal, and orthogonal to a basis that may be empty. Where it lacks rank,
-   noise comes in. The optional square `factor`, wide and column-major, gets f with f^H f = block^H
-   block. */
-pgl_status pgl_orthonormalise(pgl_call *call, pgl_matrix block, pgl_matrix basis, pgl_matrix factor,
-                              uint32_t *seed);
+/* Projects out the columns that the corner stands for, and writes that. */
+pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension);
+
+/* Does that, and makes the block orthonormal. Where it lacks rank, noise comes in. */
+pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed);
+
+/* Whether that tries one kernel first. */
+bool pgl_extension_is_fused(const pgl_call *call, pgl_matrix block, int64_t basis_cols);
 
 /* The thin SVD, with the values on the host and a new v of the wide type. `u` may be the block. */
 pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,

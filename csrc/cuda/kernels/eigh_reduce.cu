@@ -145,7 +145,7 @@ int choose_team(Chip chip, int size, int64_t count) {
     while (!fits<T>(chip, size, fewest)) {
         fewest++;
     }
-    if (fewest == 1 && (size <= 48 || 4 * count > chip.blocks)) {
+    if (fewest == 1 && 4 * count > chip.blocks) {
         return 1;
     }
     const int64_t waves = pgl_ceil_div(count, chip.blocks / fewest);
@@ -206,6 +206,10 @@ bool pgl_cuda_reduction_takes(const pgl_call *call, pgl_matrix a) {
 }
 
 pgl_status pgl_cuda_reduce(pgl_call *call, const pgl_tridiagonal *t, pgl_matrix a) {
+    if (const pgl_status status = reduction::reduce_in_registers(call, *t, a);
+        status != PGL_DECLINED) {
+        return status;
+    }
     return with_type(a.dtype, [&](auto zero) {
         using namespace reduction;
         using T = Wide<decltype(zero)>;

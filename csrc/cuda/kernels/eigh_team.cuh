@@ -410,6 +410,9 @@ constexpr int triangle_slots = is_complex<T> ? 4 : 8;
 template <typename T>
 constexpr int most_slots = 3 * triangle_slots<T> / 2;
 
+// Declines a matrix that is too large.
+pgl_status reduce_in_registers(pgl_call *call, const pgl_tridiagonal &t, pgl_matrix a);
+
 // Reduces each matrix until `stop` columns are left, which it leaves in the lower triangle.
 pgl_status reduce_triangles(pgl_call *call, const pgl_tridiagonal &t, pgl_matrix a, int stop);
 
