@@ -69,6 +69,18 @@ pgl_status pgl_scratch(pgl_call *call, int64_t count, int64_t item_bytes, void *
     return PGL_OK;
 }
 
+pgl_status pgl_reserve_scratch(pgl_call *call, int64_t bytes) {
+    bytes = bytes / ALIGNMENT * ALIGNMENT;
+    if (bytes <= SHARED_BLOCK_BYTES || bytes > pgl_scratch_room(call) / 8) {
+        return PGL_OK;
+    }
+    char *data = NULL;
+    PGL_TRY(take_from_caller(call, bytes, &data));
+    call->arena.spare = data;
+    call->arena.spare_bytes = bytes;
+    return PGL_OK;
+}
+
 pgl_status pgl_host_scratch(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer) {
     PGL_TRY(push_block(call, pgl_times(count, item_bytes)));
     void *data = call->arena.top->host;

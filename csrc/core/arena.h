@@ -11,6 +11,10 @@
    of any type. */
 pgl_status pgl_scratch(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer);
 
+/* Takes one block for the requests that follow to share, if there is room to spare. It pays where
+   many short steps would each ask the caller's pool. */
+pgl_status pgl_reserve_scratch(pgl_call *call, int64_t bytes);
+
 /* Zeroed memory that the algorithm itself can read and write, whatever the device. */
 pgl_status pgl_host_scratch(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer);
 

@@ -43,8 +43,6 @@ static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search,
     double digits = fmax(-log10(search->tolerance), 2);
     double blocks = 1.65 * digits * pow((double)wanted / (double)(wanted + width), 0.3);
     double columns = (2.7 * (double)wanted) + (blocks * (double)width);
-    double fewest = (2.7 * (double)wanted) + (0.6 * blocks * (double)width);
-    plan.first_check = pgl_min((int64_t)fewest, plan.capacity);
     double size = fmin(columns, (double)plan.capacity);
     double basis_elements = (double)t->cols * ((size / 2) + (5 * (double)width));
     pgl_matrix block = pgl_packed(NULL, t->dtype, 1, t->cols, plan.width, PGL_ROW_MAJOR);
@@ -54,7 +52,14 @@ static pgl_lanczos_plan plan_for(const pgl_call *call, const pgl_search *search,
         (2 * pgl_dense_cost(call, t->dtype, basis_elements, width)) +
         ((fused ? STEPS_PER_FUSED_BLOCK : STEPS_PER_BLOCK) * call->backend->flops_per_step);
     double steps = 1 + (fmin(columns, (double)space) / (double)width);
-    plan.cost = (steps * plan.step_cost) + (1.5 * pgl_eigen_cost(call, t->dtype, (int64_t)size));
+    double check_cost = pgl_eigen_cost(call, t->dtype, (int64_t)size);
+    plan.cost = (steps * plan.step_cost) + (1.5 * check_cost);
+
+    /* The columns that values like 1 / sqrt(i) take. Values like 1 / i take 0.7 of those, which is
+       worth a check that costs less than a step. */
+    double likely = (2.2 * (double)wanted) + ((1.1 + (0.55 * blocks)) * (double)width);
+    likely *= check_cost < plan.step_cost ? 0.7 : 1;
+    plan.first_check = pgl_min((int64_t)ceil(likely), plan.capacity);
     return plan;
 }
 

@@ -25,6 +25,10 @@ enum {
 #define AIM 0.7
 #define ACCEPTED 0.9
 
+/* The scratch of a small search. The steps of a larger one outlast their allocations. */
+#define RESERVE_PER_COLUMN (6 * PGL_KIB)
+#define MOST_RESERVE (24 * PGL_MIB)
+
 typedef struct {
     const pgl_svds_request *request;
     pgl_dtype dtype;
@@ -131,6 +135,8 @@ static pgl_status attempt(pgl_call *call, svds_job *job, pgl_operator t) {
                          .tolerance = AIM * job->tolerance,
                          .seed = request->seed,
                          .steps_left = job->steps_left};
+    int64_t reserve = pgl_min(t.cols * RESERVE_PER_COLUMN, MOST_RESERVE);
+    PGL_TRY(t.frugal ? PGL_OK : pgl_reserve_scratch(call, reserve));
     PGL_TRY(pgl_new_block(call, &t, t.cols, request->k, &search.v));
     pgl_status status = converge(call, job, &search);
     job->steps_left = status == PGL_NO_MEMORY ? job->steps_left : search.steps_left;

@@ -20,6 +20,7 @@ namespace {
 constexpr int threads = cholesky::threads;
 constexpr int warps = threads / warp_size;
 constexpr int widest = 2 * cholesky::side;
+static_assert(widest == warp_size);
 constexpr int tile_height = 16;
 
 // Beyond so many real multiplications with the basis, BLAS makes up for its launches.
@@ -37,23 +38,54 @@ struct Tile {
             multiply_tile(im, top.im, bottom.im, right.re);
         }
     }
+
+    __device__ T entry(int i) const {
+        return make<T>(re[i], im[i]);
+    }
 };
 
-// Calls store(row, col, entry) for each entry of left right, on the threads of the block. Either
-// operand may be in device or in shared memory.
-template <typename Left, typename T, typename Store>
-__device__ void multiply(const Matrix<Left> &left, const Matrix<T> &right, Store store) {
+// A small matrix in device or in shared memory. With 32-bit strides, addresses take few
+// instructions.
+template <typename T, bool Adjoint = false>
+struct View {
+    T *data;
+    int rows, cols, pitch;
+
+    __device__ T &stored(int row, int col) const {
+        return data[Adjoint ? (col * pitch) + row : (row * pitch) + col];
+    }
+
+    __device__ View<T, true> adjoint() const {
+        return {data, cols, rows, pitch};
+    }
+
+    __device__ Matrix<T> matrix() const {
+        Matrix<T> a(pgl_matrix{});
+        a.data = reinterpret_cast<char *>(data);
+        a.rows = rows;
+        a.cols = cols;
+        a.row_stride = pitch;
+        a.col_stride = 1;
+        return a;
+    }
+};
+
+// Calls store(row, col, entry) for each entry of left right, on the threads of the block.
+template <typename Left, bool Adjoint, typename T, typename Store>
+__device__ void multiply(const View<Left, Adjoint> &left, const View<T> &right, Store store) {
     constexpr int batch = is_complex<T> ? 4 : 8;
-    const int across = (right.cols + tile_width - 1) / tile_width;
-    const int tiles = (left.rows + tile_height - 1) / tile_height * across;
+    // As a power of two, so that a warp keeps to one column of tiles.
+    const int across_bits =
+        (right.cols > tile_width ? 1 : 0) + (right.cols > 2 * tile_width ? 1 : 0);
+    const int warp = warp_in_block();
+    const int first_col = (warp & ((1 << across_bits) - 1)) * tile_width;
+    const int own_col = lesser(first_col + quad(), right.cols - 1);
 #pragma unroll 1
-    for (int number = warp_in_block(); number < tiles; number += warps) {
-        const int top = (number / across * tile_height) + quad();
-        const int first_col = number % across * tile_width;
-        const Left *const rows[2] = {left.address(0, lesser(top, left.rows - 1), 0),
-                                     left.address(0, lesser(top + 8, left.rows - 1), 0)};
-        const T *const column = right.address(0, 0, lesser(first_col + quad(), right.cols - 1));
-        Tile<T> tile;
+    for (int start = (warp >> across_bits) * tile_height; start < left.rows;
+         start += (warps >> across_bits) * tile_height) {
+        const int top = start + quad();
+        const int rows[2] = {lesser(top, left.rows - 1), lesser(top + 8, left.rows - 1)};
+        Tile<T> tiles[2];
 #pragma unroll 1
         for (int first = 0; first < left.cols; first += 4 * batch) {
             Left lefts[batch][2];
@@ -62,14 +94,14 @@ __device__ void multiply(const Matrix<Left> &left, const Matrix<T> &right, Store
             for (int i = 0; i < batch; i++) {
                 const int k = first + (4 * i) + place_in_quad();
                 const bool inside = k < left.cols;
-                lefts[i][0] = inside ? rows[0][k * left.col_stride] : Left{};
-                lefts[i][1] = inside ? rows[1][k * left.col_stride] : Left{};
-                rights[i] = inside ? column[k * right.row_stride] : T{};
+                lefts[i][0] = inside ? left.stored(rows[0], k) : Left{};
+                lefts[i][1] = inside ? left.stored(rows[1], k) : Left{};
+                rights[i] = inside ? right.stored(k, own_col) : T{};
             }
 #pragma unroll
             for (int i = 0; i < batch; i++) {
-                tile.add(conj_if(left.conj, convert<T>(lefts[i][0])),
-                         conj_if(left.conj, convert<T>(lefts[i][1])), rights[i]);
+                tiles[i % 2].add(conj_if(Adjoint, convert<T>(lefts[i][0])),
+                                 conj_if(Adjoint, convert<T>(lefts[i][1])), rights[i]);
             }
         }
 #pragma unroll
@@ -77,46 +109,43 @@ __device__ void multiply(const Matrix<Left> &left, const Matrix<T> &right, Store
             const int row = top + (8 * (i / 2));
             const int col = first_col + (2 * place_in_quad()) + (i % 2);
             if (row < left.rows && col < right.cols) {
-                store(row, col, make<T>(tile.re[i], tile.im[i]));
+                store(row, col, tiles[0].entry(i) + tiles[1].entry(i));
             }
         }
     }
 }
 
-template <typename T>
-__device__ Matrix<T> adjoint(Matrix<T> a) {
-    const Matrix<T> given = a;
-    a.rows = given.cols;
-    a.cols = given.rows;
-    a.row_stride = given.col_stride;
-    a.col_stride = given.row_stride;
-    a.conj = !given.conj;
-    return a;
-}
-
-template <typename T>
-__device__ Matrix<T> part_of(Matrix<T> a, int row, int col, int rows, int cols) {
-    a.data = reinterpret_cast<char *>(a.address(0, row, col));
-    a.rows = rows;
-    a.cols = cols;
-    return a;
-}
-
-template <typename T>
-__device__ Matrix<T> by_rows(T *data, int rows, int cols, int pitch) {
-    Matrix<T> a(pgl_matrix{});
-    a.data = reinterpret_cast<char *>(data);
-    a.row_stride = pitch;
-    a.col_stride = 1;
-    return part_of(a, 0, 0, rows, cols);
-}
-
-// Calls body(row, col), with the entries spread over the block.
-template <typename Body>
-__device__ void for_entries(int rows, int cols, Body body) {
-    for (int i = thread_in_block(); i < rows * cols; i += threads) {
-        body(i / cols, i % cols);
+// The same for each entry of a narrow matrix.
+template <typename T, typename Store>
+__device__ void for_entries(const View<T> &a, Store store) {
+    constexpr int batch = 4;
+    const int col = lane_index();
+#pragma unroll 1
+    for (int first = thread_in_block() / warp_size; first < a.rows && col < a.cols;
+         first += batch * warps) {
+        T entries[batch];
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            entries[i] = a.stored(lesser(first + (i * warps), a.rows - 1), col);
+        }
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            if (first + (i * warps) < a.rows) {
+                store(first + (i * warps), col, entries[i]);
+            }
+        }
     }
+}
+
+// As a `store` for those two.
+template <typename T>
+__device__ auto into(const View<T> &to) {
+    return [to](int row, int col, auto entry) { to.stored(row, col) = convert<T>(entry); };
+}
+
+template <typename T>
+__device__ auto out_of(const View<T> &to) {
+    return [to](int row, int col, T entry) { to.stored(row, col) = to.stored(row, col) - entry; };
 }
 
 struct Layout {
@@ -153,20 +182,20 @@ struct Slab {
     int width = job.given.block.cols;
     int first_row = static_cast<int>(blockIdx.x) * job.layout.slab_rows;
     int rows = lesser(job.layout.slab_rows, job.given.block.rows - first_row);
-    Matrix<W> gram = in_shared(0, width);
-    Matrix<W> inverse = in_shared(width, width);
-    Matrix<W> first = in_shared(2 * width, rows); // The slab before and after the first QR.
-    Matrix<W> second = in_shared((2 * width) + job.layout.slab_rows, rows);
+    View<W> gram = in_shared(0, width);
+    View<W> inverse = in_shared(width, width);
+    View<W> first = in_shared(2 * width, rows); // The slab before and after the first QR.
+    View<W> second = in_shared((2 * width) + job.layout.slab_rows, rows);
 
-    __device__ Matrix<W> in_shared(int row, int count) const {
+    __device__ View<W> in_shared(int row, int count) const {
         const int pitch = job.layout.pitch;
-        return by_rows(reinterpret_cast<W *>(dynamic_shared()) + (row * pitch), count, width,
-                       pitch);
+        return {reinterpret_cast<W *>(dynamic_shared()) + (row * pitch), count, width, pitch};
     }
 
-    __device__ Matrix<T> last_of_basis(int cols) const {
-        const Matrix<T> basis(job.given.basis);
-        return part_of(basis, first_row, basis.cols - cols, rows, cols);
+    // The slab's rows of the last columns of the block or the basis.
+    __device__ View<T> last_of(const pgl_matrix &a, int cols) const {
+        return {Matrix<T>(a).address(0, first_row, a.cols - cols), rows, cols,
+                static_cast<int>(a.row_stride)};
     }
 
     __device__ W *sent_by(int block) const {
@@ -203,96 +232,92 @@ struct Slab {
     }
 
     // Returns known^H slab over all rows, and may put slab^H slab in `gram`.
-    __device__ Matrix<W> inner_products(const Matrix<T> &known, const Matrix<W> &slab,
-                                        bool with_gram) const {
-        const int entries = (known.cols + (with_gram ? width : 0)) * width;
-        const int gram_start = known.cols * width;
+    __device__ View<W> inner_products(const View<T> &known, const View<W> &slab,
+                                      bool with_gram) const {
+        auto along_known = [&](W *start) { return View<W>{start, known.cols, width, width}; };
+        auto along_slab = [&](W *start) {
+            return View<W>{start + (known.cols * width), width, width, width};
+        };
         W *const own = sent_by(static_cast<int>(blockIdx.x));
         __syncthreads();
-        multiply(adjoint(known), slab,
-                 [&](int row, int col, W entry) { own[(row * width) + col] = entry; });
+        multiply(known.adjoint(), slab, into(along_known(own)));
         if (with_gram) {
-            multiply(adjoint(slab), slab, [&](int row, int col, W entry) {
-                own[gram_start + (row * width) + col] = entry;
-            });
+            multiply(slab.adjoint(), slab, into(along_slab(own)));
         }
-        sum_over_grid(entries);
-        for_entries(with_gram ? width : 0, width, [&](int row, int col) {
-            gram.set(0, row, col, job.totals[gram_start + (row * width) + col]);
-        });
-        __syncthreads();
-        return by_rows(job.totals, known.cols, width, width);
+        sum_over_grid((known.cols + (with_gram ? width : 0)) * width);
+        if (with_gram) {
+            for_entries(along_slab(job.totals), into(gram));
+            __syncthreads();
+        }
+        return along_known(job.totals);
     }
 
-    template <typename Left>
-    __device__ static void subtract(const Matrix<W> &to, const Matrix<Left> &left,
-                                    const Matrix<W> &right) {
-        multiply(left, right, [&](int row, int col, W entry) {
-            to.set(0, row, col, to.get(0, row, col) - entry);
-        });
-    }
-
-    __device__ void write_corner(const Matrix<W> &overlaps) const {
+    __device__ void write_corner(const View<W> &overlaps) const {
         const Matrix<W> corner(job.given.corner);
-        for_entries(overlaps.rows, width, [&](int row, int col) {
+        for_entries(overlaps, [&](int row, int col, W entry) {
             if (const int own = overlaps.rows - width + col; row <= own) {
-                corner.set(0, own, row, conj(overlaps.get(0, row, col)));
-                corner.set(0, row, own, overlaps.get(0, row, col));
+                corner.set(0, own, row, conj(entry));
+                corner.set(0, row, own, entry);
             }
         });
     }
 
-    __device__ bool is_near_identity() const {
+    // Of `gram` from I. It leaves in `inverse` the inverse square root, to first order in that.
+    __device__ double squared_distance() const {
         __shared__ double squares[warps];
         double sum = 0;
         __syncthreads();
-        for_entries(width, width, [&](int row, int col) {
-            sum += abs2(gram.get(0, row, col) - make<W>(row == col ? 1.0 : 0.0));
+        for_entries(gram, [&](int row, int col, W entry) {
+            const W identity = make<W>(row == col ? 1.0 : 0.0);
+            sum += abs2(entry - identity);
+            inverse.stored(row, col) = identity - ((entry - identity) * 0.5);
         });
         sum = sum_over<warp_size>(sum);
         if (lane_index() == 0) {
             squares[thread_in_block() / warp_size] = sum;
         }
         __syncthreads();
-        return sum_over<warps>(squares[lane_index() % warps]) <
-               PGL_NEARLY_ORTHONORMAL * PGL_NEARLY_ORTHONORMAL;
+        return sum_over<warps>(squares[lane_index() % warps]);
+    }
+
+    __device__ bool factor() const {
+        return cholesky::factor<2>(gram.matrix(), inverse.matrix(), 0);
     }
 
     __device__ bool run() const {
-        const Matrix<T> block = part_of(Matrix<T>(job.given.block), first_row, 0, rows, width);
+        const pgl_extension &given = job.given;
         // Small results are written by the last block, whose slab is the shortest.
         const bool writes = blockIdx.x == gridDim.x - 1;
-        for_entries(rows, width, [&](int row, int col) {
-            first.set(0, row, col, convert<W>(block.get(0, row, col)));
-        });
-        if (const Matrix<T> coupled = last_of_basis(job.given.corner.rows); coupled.cols > 0) {
-            const Matrix<W> overlaps = inner_products(coupled, first, false);
-            subtract(first, coupled, overlaps);
+        for_entries(last_of(given.block, width), into(first));
+        if (const View<T> coupled = last_of(given.basis, given.corner.rows); coupled.cols > 0) {
+            const View<W> overlaps = inner_products(coupled, first, false);
+            multiply(coupled, overlaps, out_of(first));
             if (writes) {
                 write_corner(overlaps);
             }
         }
 
-        inner_products(last_of_basis(0), first, true);
-        if (!cholesky::factor<2>(gram, inverse, 0)) {
+        inner_products(last_of(given.basis, 0), first, true);
+        if (!factor()) {
             return false;
         }
-        for_entries(writes && job.given.factor.data ? width : 0, width, [&](int row, int col) {
-            Matrix<W>(job.given.factor).set(0, row, col, gram.get(0, row, col));
-        });
-        multiply(first, inverse,
-                 [&](int row, int col, W entry) { second.set(0, row, col, entry); });
+        if (writes && given.factor.data) {
+            for_entries(gram, [&](int row, int col, W entry) {
+                Matrix<W>(given.factor).set(0, row, col, entry);
+            });
+        }
+        multiply(first, inverse, into(second));
 
-        const Matrix<T> basis = last_of_basis(job.given.basis.cols);
-        const Matrix<W> overlaps = inner_products(basis, second, true);
-        subtract(second, basis, overlaps);
-        subtract(gram, adjoint(overlaps), overlaps);
-        if (!is_near_identity()) {
+        const View<T> basis = last_of(given.basis, given.basis.cols);
+        const View<W> overlaps = inner_products(basis, second, true);
+        multiply(basis, overlaps, out_of(second));
+        multiply(overlaps.adjoint(), overlaps, out_of(gram));
+        const double distance = squared_distance();
+        const bool is_near = distance < PGL_NEARLY_ORTHONORMAL * PGL_NEARLY_ORTHONORMAL;
+        if (!is_near || (distance > epsilon<T> / 4 && !factor())) {
             return false;
         }
-        cholesky::factor<2>(gram, inverse, 0);
-        multiply(second, inverse,
-                 [&](int row, int col, W entry) { block.set(0, row, col, convert<T>(entry)); });
+        multiply(second, inverse, into(last_of(given.block, width)));
         return true;
     }
 };

@@ -116,7 +116,7 @@ Layout plan(const pgl_call *call, const pgl_small_svd &svd) {
 bool is_outrun(const pgl_small_svd &svd) {
     const pgl_matrix &a = svd.a;
     if (svd.is_gram) {
-        return a.cols > 64;
+        return a.cols > (a.count <= 8 ? 56 : 64);
     }
     if (a.count <= 8 && a.cols > 100) {
         return true;

@@ -71,22 +71,27 @@ __global__ void column_norms_kernel(double *norms, Matrix<T> a, double shift) {
     }
 }
 
+// `lanes` neighbouring lanes sum one element.
 template <typename To, typename T>
-__global__ void sum_stack_kernel(Matrix<To> to, Matrix<T> parts, bool add) {
-    for (int64_t index = thread_index(); index < int64_t{to.rows} * to.cols;
-         index += thread_count()) {
-        int64_t col = index;
-        const int row = take_remainder(col, to.rows);
-        const To start = add ? to.get(0, row, col) : To{};
-        pgl_number sum{real(start), imag(start)};
-        pgl_number lost{0, 0};
+__global__ void sum_stack_kernel(Matrix<To> to, Matrix<T> parts, bool add, int lanes) {
+    const int64_t size = int64_t{to.rows} * to.cols;
+    const int share = lane_index() % lanes;
+    const int64_t index = thread_index() / lanes;
+    int64_t col = lesser(index, size - 1);
+    const int row = take_remainder(col, to.rows);
+    const bool writes = share == 0 && index < size;
+    const To start = add && writes ? to.get(0, row, col) : To{};
+    pgl_number sum{real(start), imag(start)};
+    pgl_number lost{0, 0};
 #pragma unroll 8
-        for (int64_t item = 0; item < parts.count; item++) {
-            const T term = parts.get(item, row, col);
-            pgl_add_compensated(&sum.re, &lost.re, real(term));
-            pgl_add_compensated(&sum.im, &lost.im, imag(term));
-        }
-        to.set(0, row, col, make<To>(sum.re + lost.re, sum.im + lost.im));
+    for (int64_t item = share; item < parts.count; item += lanes) {
+        const T term = parts.get(item, row, col);
+        pgl_add_compensated(&sum.re, &lost.re, real(term));
+        pgl_add_compensated(&sum.im, &lost.im, imag(term));
+    }
+    const Wide<T> total = sum_over(lanes, make<Wide<T>>(sum.re + lost.re, sum.im + lost.im));
+    if (writes) {
+        to.set(0, row, col, convert<To>(total));
     }
 }
 
@@ -197,13 +202,17 @@ pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, b
         to = pgl_transpose(to);
         parts = pgl_transpose(parts);
     }
-    const Grid grid = strided_grid(call, pgl_elements(to));
+    // Lanes share an element only where there are too few elements to fill the device.
+    const int64_t size = pgl_elements(to);
+    const int64_t wanted = pgl_min(parts.count / 16, 32 * PGL_KIB / pgl_max(size, 1));
+    const int lanes = power_of_two_from(static_cast<int>(pgl_min(wanted, warp_size)));
+    const Grid grid{pgl_ceil_div(size * lanes, block_threads)};
     return with_type(parts.dtype, [&](auto zero) {
         using T = decltype(zero);
         return to.dtype == parts.dtype ? launch(call, sum_stack_kernel<T, T>, grid, Matrix<T>(to),
-                                                Matrix<T>(parts), add)
+                                                Matrix<T>(parts), add, lanes)
                                        : launch(call, sum_stack_kernel<Wide<T>, T>, grid,
-                                                Matrix<Wide<T>>(to), Matrix<T>(parts), add);
+                                                Matrix<Wide<T>>(to), Matrix<T>(parts), add, lanes);
     });
 }
 
