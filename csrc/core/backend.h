@@ -169,6 +169,10 @@ struct pgl_backend {
     /* For choosing between methods: the operations of a large product that take as long as reading
        a byte of memory, and as one small step. They are fixed, so that results repeat. */
     double flops_per_byte, flops_per_step;
+    double flops_per_sparse_byte;
+    /* Optional. In those terms, a product of so many elements with so many columns, if the back end
+       has a quicker way than BLAS; otherwise infinity. */
+    double (*thin_cost)(pgl_dtype dtype, double elements, int64_t width);
 
     /* `end` runs after the arena is freed, and only if `begin` succeeded. */
     pgl_status (*begin)(pgl_call *call);

@@ -8,6 +8,7 @@ const pgl_backend pgl_cuda_backend = {
     .parallel_elements = PGL_MIB,
     .flops_per_byte = 14,
     .flops_per_step = 2e8,
+    .flops_per_sparse_byte = 14,
     .begin = pgl_cuda_begin,
     .end = pgl_cuda_end,
     .wait = pgl_cuda_wait,

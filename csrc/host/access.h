@@ -18,6 +18,11 @@
 #define PGL_VECTORISED static
 #endif
 
+/* GCC does not find these vectors in plain loops. */
+#define PGL_VECTOR_BYTES 32
+typedef float pgl_floats __attribute__((vector_size(PGL_VECTOR_BYTES), aligned(4), may_alias));
+typedef double pgl_doubles __attribute__((vector_size(PGL_VECTOR_BYTES), aligned(4), may_alias));
+
 /* Calls function(dtype, ...) with a constant for the first argument. */
 #define PGL_FOR_TYPE(dtype, function, ...)                                                         \
     ((dtype) == PGL_F32   ? function(PGL_F32, __VA_ARGS__)                                         \

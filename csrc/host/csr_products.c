@@ -6,38 +6,32 @@
 
 /* So many bytes of a row of y are summed in registers. */
 #define WIDEST_BAND 128
-#define VECTOR_BYTES 32
-
-/* GCC does not find these vectors in plain loops. */
-typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 
 typedef union {
-    doubles vectors[WIDEST_BAND / VECTOR_BYTES];
+    pgl_doubles vectors[WIDEST_BAND / PGL_VECTOR_BYTES];
     float f32[WIDEST_BAND / sizeof(float)];
     double f64[WIDEST_BAND / sizeof(double)];
 } band;
 
 PGL_SPECIALISED void clear(band *sums, int64_t bytes) {
-    for (int64_t i = 0; i < bytes / VECTOR_BYTES; i++) {
-        sums->vectors[i] = (doubles){0};
+    for (int64_t i = 0; i < bytes / PGL_VECTOR_BYTES; i++) {
+        sums->vectors[i] = (pgl_doubles){0};
     }
-    memset(sums, 0, (size_t)(bytes % VECTOR_BYTES));
+    memset(sums, 0, (size_t)(bytes % PGL_VECTOR_BYTES));
 }
 
 /* `bytes` is a power of two. */
 PGL_SPECIALISED void store(void *to, const band *sums, int64_t bytes) {
-    for (int64_t i = 0; i < bytes / VECTOR_BYTES; i++) {
-        ((doubles *)to)[i] = sums->vectors[i];
+    for (int64_t i = 0; i < bytes / PGL_VECTOR_BYTES; i++) {
+        ((pgl_doubles *)to)[i] = sums->vectors[i];
     }
-    memcpy(to, sums, (size_t)(bytes % VECTOR_BYTES));
+    memcpy(to, sums, (size_t)(bytes % PGL_VECTOR_BYTES));
 }
 
 /* Rows are walked once for each band, so many at a time that they stay in the cache. */
 #define ROWS_AT_ONCE 64
 
 typedef enum {
-    SUM_IN_DOUBLE, /* For a vector. */
     SUM_IN_BAND,
     SCATTER
 } method;
@@ -53,15 +47,15 @@ typedef struct {
 PGL_SPECIALISED void add_multiple(pgl_dtype dtype, void *restrict y, int64_t target,
                                   pgl_number value, const void *restrict x, int64_t source,
                                   int64_t width) {
-    int64_t lanes = VECTOR_BYTES / pgl_dtype_size(dtype);
+    int64_t lanes = PGL_VECTOR_BYTES / pgl_dtype_size(dtype);
     int64_t i = 0;
     for (; !pgl_is_complex(dtype) && i + lanes <= width; i += lanes) {
         if (dtype == PGL_F32) {
-            *(floats *)((float *)y + target + i) +=
-                (float)value.re * *(const floats *)((const float *)x + source + i);
+            *(pgl_floats *)((float *)y + target + i) +=
+                (float)value.re * *(const pgl_floats *)((const float *)x + source + i);
         } else {
-            *(doubles *)((double *)y + target + i) +=
-                value.re * *(const doubles *)((const double *)x + source + i);
+            *(pgl_doubles *)((double *)y + target + i) +=
+                value.re * *(const pgl_doubles *)((const double *)x + source + i);
         }
     }
     for (; i < width; i++) {
@@ -75,18 +69,12 @@ PGL_SPECIALISED void add_multiple(pgl_dtype dtype, void *restrict y, int64_t tar
     }
 }
 
-PGL_SPECIALISED pgl_number term_of(pgl_dtype dtype, pgl_number value, pgl_number element) {
-    return dtype == PGL_F32 ? (pgl_number){(float)value.re * (float)element.re, 0}
-                            : pgl_product_of(dtype, value, element);
-}
-
 /* Returns false if an index is wrong. The pointers have been checked. */
 PGL_SPECIALISED bool walk(pgl_dtype dtype, pgl_dtype type, method how, int64_t width, pgl_csr a,
                           tile part) {
     int64_t size = pgl_dtype_size(dtype);
     int64_t entry = pgl_load_index(type, a.pointers, part.rows.first);
     for (int64_t row = part.rows.first; row < part.rows.end; row++) {
-        pgl_number sum = {0, 0};
         band sums;
         clear(&sums, how == SUM_IN_BAND ? width * size : 0);
         for (int64_t end = pgl_load_index(type, a.pointers, row + 1); entry < end; entry++) {
@@ -95,29 +83,18 @@ PGL_SPECIALISED bool walk(pgl_dtype dtype, pgl_dtype type, method how, int64_t w
                 return false;
             }
             pgl_number value = pgl_load(dtype, a.values, entry);
-            if (how == SUM_IN_DOUBLE) {
-                sum = pgl_sum_of(sum, term_of(dtype, value, pgl_load(dtype, part.x, col)));
-            } else if (how == SUM_IN_BAND) {
+            if (how == SUM_IN_BAND) {
                 add_multiple(dtype, &sums, 0, value, part.x, col * part.pitch, width);
             } else {
                 add_multiple(dtype, part.y, col * part.pitch, value, part.x, row * part.pitch,
                              width);
             }
         }
-        if (how == SUM_IN_DOUBLE) {
-            pgl_store(dtype, part.y, row, sum);
-        } else if (how == SUM_IN_BAND) {
+        if (how == SUM_IN_BAND) {
             store((char *)part.y + (row * part.pitch * size), &sums, width * size);
         }
     }
     return true;
-}
-
-PGL_SPECIALISED bool walk_vector(pgl_dtype dtype, pgl_dtype type, method how, pgl_csr a,
-                                 tile part) {
-    part.pitch = 1;
-    return how == SCATTER ? walk(dtype, type, SCATTER, 1, a, part)
-                          : walk(dtype, type, SUM_IN_DOUBLE, 1, a, part);
 }
 
 PGL_SPECIALISED bool walk_band(pgl_dtype dtype, pgl_dtype type, method how, int64_t bytes,
@@ -131,7 +108,8 @@ PGL_SPECIALISED bool walk_band(pgl_dtype dtype, pgl_dtype type, method how, int6
 PGL_SPECIALISED bool walk_tile(pgl_dtype dtype, pgl_dtype type, method how, int64_t bytes,
                                pgl_csr a, tile part) {
     if (part.pitch == 1) {
-        return walk_vector(dtype, type, how, a, part);
+        part.pitch = 1;
+        return walk(dtype, type, SCATTER, 1, a, part);
     }
     switch (bytes) {
     case WIDEST_BAND:
@@ -170,6 +148,57 @@ PGL_VECTORISED bool has_sound_pointers(const pgl_csr *a) {
     return a->index_type == PGL_I32 ? pointers_rise(PGL_I32, *a) : pointers_rise(PGL_I64, *a);
 }
 
+/* Adds one entry's term or the sum of two, which halves the chain of additions that wait for each
+   other. Returns false if an index is wrong. */
+PGL_SPECIALISED bool add_terms(pgl_dtype dtype, pgl_dtype type, bool checked, const pgl_csr *a,
+                               const void *x, int64_t first, int count, pgl_number *sum) {
+    pgl_number terms[2];
+    for (int i = 0; i < count; i++) {
+        int64_t col = pgl_load_index(type, a->indices, first + i);
+        if (!checked && __builtin_expect((uint64_t)col >= (uint64_t)a->cols, 0)) {
+            return false;
+        }
+        pgl_number value = pgl_load(dtype, a->values, first + i);
+        pgl_number element = pgl_load(dtype, x, col);
+        terms[i] = dtype == PGL_F32 ? (pgl_number){(float)value.re * (float)element.re, 0}
+                                    : pgl_product_of(dtype, value, element);
+    }
+    *sum = pgl_sum_of(*sum, count == 2 ? pgl_sum_of(terms[0], terms[1]) : terms[0]);
+    return true;
+}
+
+/* y = a x for a vector, summed in double precision. */
+PGL_SPECIALISED bool sum_rows(pgl_dtype dtype, pgl_dtype type, bool checked, pgl_csr a, void *y,
+                              const void *x) {
+    int64_t entry = pgl_load_index(type, a.pointers, 0);
+    for (int64_t row = 0; row < a.rows; row++) {
+        int64_t end = pgl_load_index(type, a.pointers, row + 1);
+        pgl_number sum = {0, 0};
+        for (; entry + 1 < end; entry += 2) {
+            if (!add_terms(dtype, type, checked, &a, x, entry, 2, &sum)) {
+                return false;
+            }
+        }
+        if (entry < end && !add_terms(dtype, type, checked, &a, x, entry++, 1, &sum)) {
+            return false;
+        }
+        pgl_store(dtype, y, row, sum);
+    }
+    return true;
+}
+
+PGL_SPECIALISED bool sum_rows_of(pgl_dtype type, const pgl_csr_product *product, void *y,
+                                 const void *x) {
+    pgl_csr a = product->a;
+    return product->checked ? PGL_FOR_TYPE(a.dtype, sum_rows, type, true, a, y, x)
+                            : PGL_FOR_TYPE(a.dtype, sum_rows, type, false, a, y, x);
+}
+
+static bool multiply_vector(const pgl_csr_product *product, void *y, const void *x) {
+    return product->a.index_type == PGL_I32 ? sum_rows_of(PGL_I32, product, y, x)
+                                            : sum_rows_of(PGL_I64, product, y, x);
+}
+
 /* Bands are powers of two. The last may overlap the one before it, which saves further walks. */
 static bool gather_rows(const pgl_csr *a, pgl_matrix y, pgl_matrix x, pgl_row_range rows) {
     int64_t row_bytes = x.cols * pgl_dtype_size(a->dtype);
@@ -197,7 +226,13 @@ pgl_status pgl_host_csr_multiply(pgl_call *call, pgl_matrix y, const pgl_csr_pro
         tile whole = {y.data, x.data, x.cols, {0, a->rows}};
         return sound && multiply_tile(SCATTER, row_bytes, a, &whole) ? PGL_OK : PGL_BAD_VALUE;
     }
-    int64_t height = x.cols == 1 ? a->rows : ROWS_AT_ONCE;
+    if (x.cols == 1) {
+        return sound && multiply_vector(product, y.data, x.data) ? PGL_OK : PGL_BAD_VALUE;
+    }
+    /* Where writing y takes most of the time, it must be written in order to be fetched ahead. */
+    bool streams = a->nnz < 4 * (int64_t)a->rows && row_bytes >= 4 * (int64_t)WIDEST_BAND &&
+                   y.rows * row_bytes > 16 * PGL_MIB;
+    int64_t height = streams ? 1 : ROWS_AT_ONCE;
     for (int64_t first = 0; sound && first < a->rows; first += height) {
         sound = gather_rows(a, y, x, (pgl_row_range){first, pgl_min(first + height, a->rows)});
     }

@@ -5,6 +5,7 @@
 
 /* Tiles keep both operands in cache when their layouts differ. */
 #define TILE 64
+#define SHORT_RUN 16
 
 static void repack_axis(const pgl_array *to, const pgl_array *from, int axis, char *target,
                         const char *source) {
@@ -40,7 +41,6 @@ pgl_status pgl_host_repack(pgl_call *call, const pgl_array *to, const pgl_array 
     return PGL_OK;
 }
 
-/* A run of elements along the axis on which `to` is densest. */
 typedef struct {
     int64_t item, row, col;
     int64_t length;
@@ -78,7 +78,7 @@ PGL_SPECIALISED void copy_any_run(pgl_dtype to_type, pgl_dtype from_type, const 
     }
 }
 
-/* The usual run, whose loop can take a vector at a time: packed in `to`, with one real factor. */
+/* The usual run, with one real factor. If it is packed, its loop can take a vector at a time. */
 typedef struct {
     void *to;
     const void *from;
@@ -87,13 +87,13 @@ typedef struct {
 } plain_run;
 
 PGL_SPECIALISED void copy_plain_run(pgl_dtype to_type, pgl_dtype from_type, plain_run run,
-                                    int64_t stride) {
+                                    int64_t to_stride, int64_t from_stride) {
 #ifndef __clang__ /* Which does not know this pragma. */
 #pragma GCC ivdep
 #endif
     for (int64_t i = 0; i < run.length; i++) {
-        pgl_number value = pgl_load(from_type, run.from, i * stride);
-        pgl_store(to_type, run.to, i,
+        pgl_number value = pgl_load(from_type, run.from, i * from_stride);
+        pgl_store(to_type, run.to, i * to_stride,
                   (pgl_number){value.re * run.factors.re, value.im * run.factors.im});
     }
 }
@@ -104,8 +104,7 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
     const pgl_matrix *factors = options->factors;
     pgl_number factor = factors ? factor_for(factors, run.item, run.col) : (pgl_number){1, 0};
     bool varies = run.along_row && (options->order || (factors && factors->col_stride != 0));
-    if (varies || options->shifts || options->add || factor.re == 0 || factor.im != 0 ||
-        (run.along_row ? to->col_stride : to->row_stride) != 1) {
+    if (varies || options->shifts || options->add || factor.re == 0 || factor.im != 0) {
         copy_any_run(to_type, from_type, to, from, options, run);
         return;
     }
@@ -115,20 +114,36 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
         from->data + (pgl_offset(from, run.item, run.row, source) * pgl_dtype_size(from_type)),
         run.length,
         {factor.re, to->conj == from->conj ? factor.re : -factor.re}};
-    int64_t stride = run.along_row ? from->col_stride : from->row_stride;
-    if (stride == 1) {
-        copy_plain_run(to_type, from_type, plain, 1);
+    int64_t to_stride = run.along_row ? to->col_stride : to->row_stride;
+    int64_t from_stride = run.along_row ? from->col_stride : from->row_stride;
+    if (to_stride == 1 && from_stride == 1) {
+        copy_plain_run(to_type, from_type, plain, 1, 1);
     } else {
-        copy_plain_run(to_type, from_type, plain, stride);
+        copy_plain_run(to_type, from_type, plain, to_stride, from_stride);
     }
+}
+
+/* Runs go along the axis on which `to` is densest, unless that is too short to pay for them. */
+static bool runs_along_rows(pgl_matrix to) {
+    bool by_rows = pgl_order_of(to) == PGL_ROW_MAJOR;
+    int64_t length = by_rows ? to.cols : to.rows;
+    return by_rows != (length <= SHORT_RUN && (by_rows ? to.rows : to.cols) > 2 * length);
 }
 
 PGL_SPECIALISED void copy_tiles(pgl_dtype to_type, pgl_dtype from_type, pgl_matrix to,
                                 pgl_matrix from, pgl_copy_options options) {
-    bool along_row = pgl_order_of(to) == PGL_ROW_MAJOR;
+    bool columns_are_alike = !options.factors && !options.shifts && !options.order;
+    if (columns_are_alike && pgl_has_packed_rows(to) && pgl_has_packed_rows(from) &&
+        (int64_t)to.rows * to.cols <= INT32_MAX) {
+        to.cols = from.cols = to.rows * to.cols;
+        to.rows = from.rows = 1;
+        to.col_stride = from.col_stride = 1;
+    }
+    bool along_row = runs_along_rows(to);
+    pgl_order order = along_row ? PGL_ROW_MAJOR : PGL_COLUMN_MAJOR;
     int64_t inner = along_row ? to.cols : to.rows;
     int64_t outer = along_row ? to.rows : to.cols;
-    int64_t tile = pgl_order_of(from) == pgl_order_of(to) ? inner : TILE;
+    int64_t tile = pgl_order_of(from) == order && pgl_order_of(to) == order ? inner : TILE;
     for (int64_t item = 0; item < to.count; item++) {
         for (int64_t start = 0; start < inner; start += tile) {
             for (int64_t line = 0; line < outer; line++) {

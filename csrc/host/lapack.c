@@ -79,6 +79,9 @@ static char *item_data(pgl_matrix a, int64_t item) {
 }
 
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm) {
+    if (pgl_host_thin_gemm(gemm) == PGL_OK) {
+        return PGL_OK;
+    }
     pgl_raw alpha;
     pgl_raw beta;
     pgl_store(gemm->dtype, &alpha, 0, (pgl_number){gemm->update == PGL_SUBTRACT ? -1 : 1, 0});

@@ -1,26 +1,55 @@
 #include <math.h>
+#include <string.h>
 
 #include "host/access.h"
 #include "host/primitives.h"
 
-PGL_SPECIALISED double largest_part(pgl_dtype dtype, const pgl_matrix *a, int64_t item) {
-    double largest = 0;
-    bool has_nan = false;
-    for (int64_t col = 0; col < a->cols; col++) {
-        for (int64_t row = 0; row < a->rows; row++) {
-            pgl_number value = pgl_get(dtype, a, item, row, col);
-            double size = fabs(value.re) > fabs(value.im) ? fabs(value.re) : fabs(value.im);
-            largest = size > largest ? size : largest;
-            has_nan |= isnan(value.re) || isnan(value.im);
-        }
+/* Magnitudes order as their bits do, with NaN last, and a loop over those takes vectors. */
+PGL_SPECIALISED double largest_of_run(bool single, const char *start, int64_t count,
+                                      int64_t stride) {
+    int32_t narrow = 0;
+    int64_t wide = 0;
+    for (int64_t i = 0; i < count && single; i++) {
+        int32_t bits = 0;
+        memcpy(&bits, (const float *)start + (i * stride), sizeof bits);
+        narrow = (bits & INT32_MAX) > narrow ? bits & INT32_MAX : narrow;
     }
-    return has_nan ? INFINITY : largest;
+    for (int64_t i = 0; i < count && !single; i++) {
+        int64_t bits = 0;
+        memcpy(&bits, (const double *)start + (i * stride), sizeof bits);
+        wide = pgl_max(wide, bits & INT64_MAX);
+    }
+    float as_float = 0;
+    double as_double = 0;
+    memcpy(&as_float, &narrow, sizeof narrow);
+    memcpy(&as_double, &wide, sizeof wide);
+    return fmin(single ? as_float : as_double, INFINITY);
+}
+
+PGL_VECTORISED double largest_part(pgl_matrix column) {
+    bool single = pgl_is_single(column.dtype);
+    int64_t parts = pgl_is_complex(column.dtype) ? 2 : 1;
+    if (column.row_stride == 1) {
+        return largest_of_run(single, column.data, parts * column.rows, 1);
+    }
+    double largest = 0;
+    for (int64_t part = 0; part < parts; part++) {
+        const char *start = column.data + (part * pgl_dtype_size(pgl_real_type(column.dtype)));
+        largest =
+            fmax(largest, largest_of_run(single, start, column.rows, parts * column.row_stride));
+    }
+    return largest;
 }
 
 pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a) {
     a = pgl_order_of(a) == PGL_ROW_MAJOR ? pgl_transpose(a) : a;
+    /* Short columns would not pay for a loop each. */
+    a = a.rows <= 8 && a.cols > a.rows ? pgl_transpose(a) : a;
     for (int64_t item = 0; item < a.count; item++) {
-        host[item] = PGL_FOR_TYPE(a.dtype, largest_part, &a, item);
+        host[item] = 0;
+        for (int64_t col = 0; col < a.cols; col++) {
+            host[item] = fmax(host[item], largest_part(pgl_cols(pgl_items(a, item, 1), col, 1)));
+        }
     }
     return PGL_OK;
 }

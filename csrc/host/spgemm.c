@@ -46,13 +46,19 @@ PGL_SPECIALISED int64_t accumulate_row(pgl_dtype dtype, pgl_dtype type, bool wit
         for (int64_t other = pgl_load_index(type, b.pointers, inner); other < inner_end; other++) {
             int32_t col = (int32_t)pgl_load_index(type, b.indices, other);
             int64_t slot = slot_of(&into, col);
+            bool is_new = into.last_row[slot] != row;
             if (with_values) {
-                into.columns[found] = col;
                 pgl_accumulate(pgl_wide_type(dtype), into.sums, slot,
                                pgl_product_of(dtype, left, pgl_load(dtype, b.values, other)));
+                /* Without the branch, each load would wait for the address of this store. */
+                if (is_new) {
+                    into.columns[found++] = col;
+                    into.last_row[slot] = row;
+                }
+            } else {
+                found += is_new;
+                into.last_row[slot] = row;
             }
-            found += into.last_row[slot] != row;
-            into.last_row[slot] = row;
         }
     }
     return found;
@@ -60,6 +66,19 @@ PGL_SPECIALISED int64_t accumulate_row(pgl_dtype dtype, pgl_dtype type, bool wit
 
 static int by_column(const void *left, const void *right) {
     return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+#define MOST_INSERTED 10
+
+PGL_SPECIALISED void sort_by_insertion(int32_t *columns, int64_t count) {
+    for (int64_t next = 1; next < count; next++) {
+        int32_t col = columns[next];
+        int64_t place = next;
+        for (; place > 0 && columns[place - 1] > col; place--) {
+            columns[place] = columns[place - 1];
+        }
+        columns[place] = col;
+    }
 }
 
 /* Up to this many columns are sorted by counting, for each, those before it. That has no branch to
@@ -130,8 +149,12 @@ PGL_SPECIALISED void move_entry(pgl_dtype dtype, pgl_csr c, int64_t place, accum
 }
 
 PGL_SPECIALISED void write_row(pgl_dtype dtype, pgl_csr c, accumulator from, int64_t count) {
-    if (count > MOST_RANKED) {
-        sort_columns(from, count);
+    if (count <= MOST_INSERTED || count > MOST_RANKED) {
+        if (count <= MOST_INSERTED) {
+            sort_by_insertion(from.columns, count);
+        } else {
+            sort_columns(from, count);
+        }
         for (int64_t i = 0; i < count; i++) {
             move_entry(dtype, c, i, from, from.columns[i]);
         }

@@ -15,6 +15,7 @@ typedef struct {
     PyObject *results[PGL_RESULT_SLOTS];
     PyThreadState *thread;
     double last_poll;
+    bool on_host;
 } python_caller;
 
 /* The adapter's methods. A name that is not interned would miss the cache of its type each time. */
@@ -71,6 +72,9 @@ static pgl_status allocate(void *self, int64_t bytes, char **data, void **owner)
         &memory);
     give_gil(caller);
     *owner = memory;
+    if (status == PGL_OK && caller->on_host) {
+        pgl_host_prefer_huge_pages(*data, bytes);
+    }
     return status;
 }
 
@@ -103,6 +107,10 @@ static pgl_status set_result(void *self, int slot, pgl_array *array) {
                                  &caller->results[slot]);
     }
     give_gil(caller);
+    if (array && status == PGL_OK && caller->on_host) {
+        pgl_host_prefer_huge_pages(array->data,
+                                   pgl_array_size(array) * pgl_dtype_size(array->dtype));
+    }
     return status;
 }
 
@@ -276,6 +284,7 @@ PyObject *pgl_run_reporting(PyObject *context, pgl_operation operation, const vo
     if (parse_context(context, &call, &caller.adapter, &log) < 0) {
         return NULL;
     }
+    caller.on_host = call.device == PGL_HOST_DEVICE;
     pgl_status status = attempt(&call, operation, arguments);
     if (status == PGL_NO_MEMORY && call.driver_starved && !call.capturing) {
         status = attempt_with_empty_cache(&call, operation, arguments);

@@ -86,7 +86,9 @@ double pgl_dense_cost(const pgl_call *call, pgl_dtype dtype, double elements, in
     /* With a thin factor in single precision, BLAS reads at about half the rate of memory. */
     double bytes = (pgl_is_single(dtype) ? 1.8 : 1) * (double)pgl_dtype_size(dtype);
     double traffic = call->backend->flops_per_byte * bytes;
-    return (elements * hypot(arithmetic, traffic)) + call->backend->flops_per_step;
+    double thin =
+        call->backend->thin_cost ? call->backend->thin_cost(dtype, elements, width) : INFINITY;
+    return fmin(elements * hypot(arithmetic, traffic), thin) + call->backend->flops_per_step;
 }
 
 static double cost(const pgl_call *call, const pgl_operator *t, int64_t width) {

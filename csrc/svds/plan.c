@@ -67,9 +67,12 @@ pgl_lanczos_plan pgl_plan_lanczos(const pgl_call *call, const pgl_search *search
     if (wide) {
         return plan_for(call, search, search->v.cols - search->locked);
     }
-    /* A narrower block would take any pair of equal values for a crowd. */
-    pgl_lanczos_plan best = plan_for(call, search, 4);
-    for (int64_t width = 8; width <= (search->t->frugal ? 8 : WIDEST_BLOCK); width *= 2) {
+    /* A narrower block would take any pair of equal values for a crowd, unless it holds all that
+       are wanted. */
+    int64_t narrowest = search->v.cols - search->locked <= 2 ? 2 : 4;
+    pgl_lanczos_plan best = plan_for(call, search, narrowest);
+    for (int64_t width = 2 * narrowest; width <= (search->t->frugal ? 8 : WIDEST_BLOCK);
+         width *= 2) {
         pgl_lanczos_plan plan = plan_for(call, search, width);
         best = plan.cost < best.cost ? plan : best;
     }

@@ -200,7 +200,7 @@ static double cost(const pgl_call *call, const pgl_operator *t, int64_t width) {
     int64_t row_bytes = width * pgl_dtype_size(t->dtype);
     double entry_bytes = 28 + ((double)pgl_max(row_bytes, 64) / 4);
     double bytes = ((double)t->csr.nnz * entry_bytes) + ((double)t->rows * (double)row_bytes);
-    return (bytes * call->backend->flops_per_byte) + (3 * call->backend->flops_per_step);
+    return (bytes * call->backend->flops_per_sparse_byte) + (3 * call->backend->flops_per_step);
 }
 
 const pgl_storage pgl_sparse_storage = {.prepare = prepare,
