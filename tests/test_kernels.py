@@ -74,6 +74,15 @@ def test_gram_route(fw, shape, dtype):
         check_svd(fw, mixed_stack(*shape, dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(1531, 2), (7, 2500), (601, 21), (131, 32)], ids=str)
+def test_one_narrow_matrix_of_any_condition(fw, shape, dtype):
+    with traced(disable=["jacobi"]) as trace:
+        for host in hard_matrices(*shape, dtype).values():
+            check_svd(fw, host)
+    assert ("fused_extension" in trace.steps) == fw.on_gpu
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
 def test_gram_route_on_blas(fw, dtype):
     with traced(disable=["narrow"]):

@@ -91,8 +91,8 @@ typedef struct {
     double tie_width; /* A sum of two values counts as zero up to this share of the largest. */
 } pgl_polar_gradient_job;
 
-/* A block that is to become orthonormal, and orthogonal to an orthonormal basis. Both are row-major
-   and of one type, and the basis may be empty. The rest is optional, and of the wide type. */
+/* A block that is to become orthonormal, and orthogonal to an orthonormal, row-major basis of its
+   type. That may be empty. The rest is optional, and of the wide type. */
 typedef struct {
     pgl_matrix block, basis;
     /* A Hermitian square for as many of the basis's last columns. Its own last columns and rows get
@@ -325,6 +325,12 @@ static inline pgl_status pgl_scale(pgl_call *call, void *values, pgl_dtype dtype
 static inline bool pgl_is_narrow(const pgl_call *call, pgl_matrix a) {
     return pgl_real_width(a) <= call->backend->narrow_width &&
            pgl_step_enabled(call, PGL_STEP_NARROW);
+}
+
+static inline bool pgl_extension_is_fused(const pgl_call *call, pgl_matrix block,
+                                          int64_t basis_cols) {
+    return pgl_step_enabled(call, PGL_STEP_FUSED_EXTENSION) && call->backend->extension_takes &&
+           call->backend->extension_takes(call, block, basis_cols);
 }
 
 static inline pgl_status pgl_set_identity(pgl_call *call, pgl_matrix a) {

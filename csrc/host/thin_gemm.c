@@ -26,33 +26,31 @@ PGL_SPECIALISED const char *address_in(pgl_dtype dtype, operand a, int64_t i, in
     return a.data + (((i * a.outer_stride) + (k * a.inner_stride)) * pgl_dtype_size(dtype));
 }
 
-/* sum += entry row. Vectors go by pointer, as their calling convention depends on the processor. */
-PGL_SPECIALISED void add_multiple(pgl_dtype dtype, pgl_doubles *sum, const void *entry,
-                                  const pgl_doubles *row) {
-    if (dtype == PGL_F32) {
-        *sum = (pgl_doubles)((pgl_floats)*sum + (*(const float *)entry * (pgl_floats)*row));
-    } else {
-        *sum += *(const double *)entry * *row;
-    }
-}
-
 /* Adds to `height` rows of sums, from sums of its own, which keeps the chains of additions short.
- */
+   Each type has an array of those, as GCC would spill one that was cast. */
 PGL_SPECIALISED void add_rows(pgl_dtype dtype, int64_t registers, int64_t height, pgl_doubles *sums,
                               operand matrix, const pgl_doubles *rows, int64_t depth) {
-    pgl_doubles own[SUMS_AT_ONCE] = {0};
+    pgl_floats singles[SUMS_AT_ONCE] = {{0}};
+    pgl_doubles doubles[SUMS_AT_ONCE] = {{0}};
     for (int64_t k = 0; k < depth; k++) {
 #pragma GCC unroll 8
         for (int64_t i = 0; i < height * registers; i++) {
-            add_multiple(dtype, &own[i], address_in(dtype, matrix, i / registers, k),
-                         &rows[(k * registers) + (i % registers)]);
+            const char *entry = address_in(dtype, matrix, i / registers, k);
+            const pgl_doubles *row = &rows[(k * registers) + (i % registers)];
+            if (dtype == PGL_F32) {
+                singles[i] += *(const float *)entry * *(const pgl_floats *)row;
+            } else {
+                doubles[i] += *(const double *)entry * *row;
+            }
         }
     }
 #pragma GCC unroll 8
     for (int64_t i = 0; i < height * registers; i++) {
-        add_multiple(dtype, &sums[i],
-                     dtype == PGL_F32 ? (const void *)&(float){1} : (const void *)&(double){1},
-                     &own[i]);
+        if (dtype == PGL_F32) {
+            *(pgl_floats *)&sums[i] += singles[i];
+        } else {
+            sums[i] += doubles[i];
+        }
     }
 }
 

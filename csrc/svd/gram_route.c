@@ -68,26 +68,34 @@ static pgl_status new_square(pgl_call *call, pgl_matrix v, pgl_matrix *square) {
     return pgl_new_matrix(call, v.dtype, v.count, v.rows, v.cols, PGL_COLUMN_MAJOR, square);
 }
 
-/* A new x = v / s. */
+/* The least value that the Gram matrix resolves. */
+static double resolution(const double *values) {
+    return values[0] > 0 ? sqrt(DBL_EPSILON) * values[0] : 1;
+}
+
+/* A new x = v / s, with s raised to that. Columns of a x are then at most about 1 long, whatever
+   the scale of a. */
 static pgl_status divide_by_values(pgl_call *call, pgl_matrix v, const double *values,
                                    pgl_matrix *x) {
     double *inverses = NULL;
     PGL_TRY(pgl_new_column_values(call, v, &inverses));
-    for (int64_t i = 0; i < v.count * v.cols; i++) {
-        inverses[i] = 1 / values[i];
+    for (int64_t first = 0; first < v.count * v.cols; first += v.cols) {
+        double least = resolution(values + first);
+        for (int64_t i = first; i < first + v.cols; i++) {
+            inverses[i] = 1 / pgl_larger(values[i], least);
+        }
     }
     PGL_TRY(new_square(call, v, x));
     return pgl_scale_columns(call, *x, v, inverses);
 }
 
-/* Sets q = a v / s and r = diag(s), with s raised to the least that the Gram matrix resolves.
-   Columns of q are then at most about 1 long, whatever the scale of a. */
+/* Sets q = a x and r = diag(s), with s raised likewise. */
 static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors,
                                 double *negligible) {
     pgl_matrix a = job->a;
     for (int64_t item = 0; item < a.count; item++) {
         double *values = job->values + (item * a.cols);
-        double least = values[0] > 0 ? sqrt(DBL_EPSILON) * values[0] : 1;
+        double least = resolution(values);
         negligible[item] = DBL_EPSILON / 4 * pgl_larger(values[0], job->outer_norm);
         for (int64_t col = 0; col < a.cols; col++) {
             values[col] = pgl_larger(values[col], least);
@@ -120,18 +128,33 @@ static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_
     return pgl_multiply_unrolling(call, job->u, factors.x, factors.roll);
 }
 
-static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
-    if (needed == REPAIR) {
-        return factor_and_repair(call, job, v);
-    }
-    if (job->u.data == NULL) {
-        return PGL_OK;
-    }
+/* Writes v, and u = a v / s. */
+static pgl_status write_vectors(pgl_call *call, const pgl_svd_job *job, pgl_matrix v,
+                                pgl_precision precision) {
     pgl_matrix x;
     PGL_TRY(divide_by_values(call, v, job->values, &x));
     PGL_TRY(write_v(call, job, v, x));
-    return pgl_multiply(call, job->u, job->a, x,
-                        needed == PRODUCT_IN_DOUBLE ? PGL_IN_DOUBLE : PGL_IN_OWN_PRECISION);
+    return pgl_multiply(call, job->u, job->a, x, precision);
+}
+
+/* In single precision r is s, so it need not be formed where one kernel makes q. */
+static pgl_status orthonormalise_u(pgl_call *call, const pgl_svd_job *job, pgl_matrix v) {
+    pgl_matrix u = job->u;
+    if (!pgl_is_single(job->a.dtype) || u.data == NULL || u.data == job->a.data ||
+        !pgl_extension_is_fused(call, u, 0)) {
+        return PGL_DECLINED;
+    }
+    PGL_TRY(write_vectors(call, job, v, PGL_IN_DOUBLE));
+    return call->backend->extend_basis(call, &(pgl_extension){.block = u});
+}
+
+static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
+    if (needed == REPAIR) {
+        pgl_status status = orthonormalise_u(call, job, v);
+        return status == PGL_DECLINED ? factor_and_repair(call, job, v) : status;
+    }
+    pgl_precision precision = needed == PRODUCT_IN_DOUBLE ? PGL_IN_DOUBLE : PGL_IN_OWN_PRECISION;
+    return job->u.data ? write_vectors(call, job, v, precision) : PGL_OK;
 }
 
 /* A long stack nearly always holds a few matrices that need the repair. If they make few runs, the

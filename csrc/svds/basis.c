@@ -152,18 +152,12 @@ pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension) {
     return pgl_copy(call, pgl_rows(corner, first, overlaps.cols), pgl_adjoint(overlaps));
 }
 
-bool pgl_extension_is_fused(const pgl_call *call, pgl_matrix block, int64_t basis_cols) {
-    return pgl_step_enabled(call, PGL_STEP_FUSED_EXTENSION) && call->backend->extension_takes &&
-           call->backend->extension_takes(call, block, basis_cols);
-}
-
 pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed) {
     if (pgl_extension_is_fused(call, extension->block, extension->basis.cols)) {
         pgl_mark mark = call->arena;
         pgl_status status = call->backend->extend_basis(call, extension);
         pgl_release(call, mark);
         if (status != PGL_DECLINED && status != PGL_NO_MEMORY) {
-            pgl_record_step(call, PGL_STEP_FUSED_EXTENSION);
             return status;
         }
     }

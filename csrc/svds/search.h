@@ -53,9 +53,6 @@ pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension);
 /* Does that, and makes the block orthonormal. Where it lacks rank, noise comes in. */
 pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed);
 
-/* Whether that tries one kernel first. */
-bool pgl_extension_is_fused(const pgl_call *call, pgl_matrix block, int64_t basis_cols);
-
 /* The thin SVD, with the values on the host and a new v of the wide type. `u` may be the block. */
 pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,
                             pgl_matrix *v);

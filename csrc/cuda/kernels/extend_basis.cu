@@ -70,6 +70,17 @@ struct View {
     }
 };
 
+// Rows of a matrix of any layout.
+template <typename T>
+struct Rows {
+    Matrix<T> whole;
+    int first, rows, cols;
+
+    __device__ T &stored(int row, int col) const {
+        return *whole.address(0, first + row, col);
+    }
+};
+
 // Calls store(row, col, entry) for each entry of left right, on the threads of the block.
 template <typename Left, bool Adjoint, typename T, typename Store>
 __device__ void multiply(const View<Left, Adjoint> &left, const View<T> &right, Store store) {
@@ -116,14 +127,14 @@ __device__ void multiply(const View<Left, Adjoint> &left, const View<T> &right, 
 }
 
 // The same for each entry of a narrow matrix.
-template <typename T, typename Store>
-__device__ void for_entries(const View<T> &a, Store store) {
+template <typename Source, typename Store>
+__device__ void for_entries(const Source &a, Store store) {
     constexpr int batch = 4;
     const int col = lane_index();
 #pragma unroll 1
     for (int first = thread_in_block() / warp_size; first < a.rows && col < a.cols;
          first += batch * warps) {
-        T entries[batch];
+        std::decay_t<decltype(a.stored(0, 0))> entries[batch];
 #pragma unroll
         for (int i = 0; i < batch; i++) {
             entries[i] = a.stored(lesser(first + (i * warps), a.rows - 1), col);
@@ -138,8 +149,9 @@ __device__ void for_entries(const View<T> &a, Store store) {
 }
 
 // As a `store` for those two.
-template <typename T>
-__device__ auto into(const View<T> &to) {
+template <typename Target>
+__device__ auto into(const Target &to) {
+    using T = std::decay_t<decltype(to.stored(0, 0))>;
     return [to](int row, int col, auto entry) { to.stored(row, col) = convert<T>(entry); };
 }
 
@@ -192,10 +204,10 @@ struct Slab {
         return {reinterpret_cast<W *>(dynamic_shared()) + (row * pitch), count, width, pitch};
     }
 
-    // The slab's rows of the last columns of the block or the basis.
-    __device__ View<T> last_of(const pgl_matrix &a, int cols) const {
-        return {Matrix<T>(a).address(0, first_row, a.cols - cols), rows, cols,
-                static_cast<int>(a.row_stride)};
+    __device__ View<T> last_of_basis(int cols) const {
+        const Matrix<T> basis(job.given.basis);
+        return {basis.address(0, first_row, basis.cols - cols), rows, cols,
+                static_cast<int>(basis.row_stride)};
     }
 
     __device__ W *sent_by(int block) const {
@@ -286,10 +298,11 @@ struct Slab {
 
     __device__ bool run() const {
         const pgl_extension &given = job.given;
+        const Rows<T> block{Matrix<T>(given.block), first_row, rows, width};
         // Small results are written by the last block, whose slab is the shortest.
         const bool writes = blockIdx.x == gridDim.x - 1;
-        for_entries(last_of(given.block, width), into(first));
-        if (const View<T> coupled = last_of(given.basis, given.corner.rows); coupled.cols > 0) {
+        for_entries(block, into(first));
+        if (const View<T> coupled = last_of_basis(given.corner.rows); coupled.cols > 0) {
             const View<W> overlaps = inner_products(coupled, first, false);
             multiply(coupled, overlaps, out_of(first));
             if (writes) {
@@ -297,7 +310,7 @@ struct Slab {
             }
         }
 
-        inner_products(last_of(given.basis, 0), first, true);
+        inner_products(last_of_basis(0), first, true);
         if (!factor()) {
             return false;
         }
@@ -308,7 +321,7 @@ struct Slab {
         }
         multiply(first, inverse, into(second));
 
-        const View<T> basis = last_of(given.basis, given.basis.cols);
+        const View<T> basis = last_of_basis(given.basis.cols);
         const View<W> overlaps = inner_products(basis, second, true);
         multiply(basis, overlaps, out_of(second));
         multiply(overlaps.adjoint(), overlaps, out_of(gram));
@@ -317,7 +330,7 @@ struct Slab {
         if (!is_near || (distance > epsilon<T> / 4 && !factor())) {
             return false;
         }
-        multiply(second, inverse, into(last_of(given.block, width)));
+        multiply(second, inverse, into(block));
         return true;
     }
 };
@@ -338,7 +351,8 @@ using namespace pgl;
 bool pgl_cuda_extension_takes(const pgl_call *call, pgl_matrix block, int64_t basis_cols) {
     const int64_t per_entry =
         pgl_max(block.cols, tile_width) * (pgl_is_complex(block.dtype) ? 4 : 1);
-    return block.cols <= widest && pgl_times(block.rows * basis_cols, per_entry) <= most_work &&
+    return block.count == 1 && block.cols <= widest &&
+           pgl_times(block.rows * basis_cols, per_entry) <= most_work &&
            Layout(call, block).shared_bytes + static_bytes <= pgl_session_of(call)->shared_bytes;
 }
 
@@ -355,6 +369,10 @@ pgl_status pgl_cuda_extend_basis(pgl_call *call, const pgl_extension *extension)
         grid.together = true;
         PGL_TRY(launch(call, extend_kernel<T>, grid, job));
         PGL_TRY(pgl_cuda_wait(call));
-        return *job.succeeded != 0 ? PGL_OK : PGL_DECLINED;
+        if (*job.succeeded == 0) {
+            return PGL_DECLINED;
+        }
+        pgl_record_step(call, PGL_STEP_FUSED_EXTENSION);
+        return PGL_OK;
     });
 }

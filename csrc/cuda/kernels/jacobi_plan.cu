@@ -118,7 +118,9 @@ bool is_outrun(const pgl_small_svd &svd) {
     if (svd.is_gram) {
         return a.cols > (a.count <= 8 ? 56 : 64);
     }
-    if (a.count <= 8 && a.cols > 100) {
+    // By type. The Gram route is in double precision whatever the input.
+    constexpr int widest_of_few[] = {84, 84, 64, 100};
+    if (a.count <= 8 && a.cols > widest_of_few[a.dtype]) {
         return true;
     }
     // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
