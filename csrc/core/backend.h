@@ -91,6 +91,11 @@ typedef struct {
     double tie_width; /* A sum of two values counts as zero up to this share of the largest. */
 } pgl_polar_gradient_job;
 
+typedef struct {
+    pgl_status (*run)(pgl_call *call, void *state); /* NULL for nothing. */
+    void *state;
+} pgl_errand;
+
 /* A block that is to become orthonormal, and orthogonal to an orthonormal, row-major basis of its
    type. That may be empty. The rest is optional, and of the wide type. */
 typedef struct {
@@ -100,6 +105,8 @@ typedef struct {
     pgl_matrix corner;
     pgl_matrix
         factor; /* Column-major. It gets f, with f^H f the Gram matrix of what those leave. */
+    /* What `extend_basis` queues before it waits, on the chance that it will not decline. */
+    pgl_errand ahead;
 } pgl_extension;
 
 /* One Cholesky QR finishes a block whose Gram matrix is this near to I in the Frobenius norm. */

@@ -15,13 +15,20 @@ pgl_status pgl_mailbox(pgl_call *call, void **mailbox) {
         (void)pthread_mutex_unlock(&pool_lock);
     }
     if (session->mailbox == NULL) {
-        PGL_TRY(pgl_check_cuda(
-            call,
-            cudaHostAlloc(mailbox, PGL_MAILBOX_BYTES, cudaHostAllocPortable | cudaHostAllocMapped),
-            "pin host memory"));
+        PGL_TRY(pgl_check_cuda(call,
+                               cudaHostAlloc(mailbox, PGL_MAILBOX_BYTES + sizeof(int),
+                                             cudaHostAllocPortable | cudaHostAllocMapped),
+                               "pin host memory"));
         session->mailbox = *mailbox;
     }
     *mailbox = session->mailbox;
+    return PGL_OK;
+}
+
+pgl_status pgl_mailbox_flag(pgl_call *call, int **flag) {
+    void *mailbox = NULL;
+    PGL_TRY(pgl_mailbox(call, &mailbox));
+    *flag = (int *)((char *)mailbox + PGL_MAILBOX_BYTES);
     return PGL_OK;
 }
 

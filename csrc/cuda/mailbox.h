@@ -10,6 +10,9 @@
 /* Whoever queues a write to it waits for that write before anything else uses it. */
 pgl_status pgl_mailbox(pgl_call *call, void **mailbox);
 
+/* A further number, whose write may stay queued while the mailbox serves others. */
+pgl_status pgl_mailbox_flag(pgl_call *call, int **flag);
+
 void pgl_return_mailbox(pgl_call *call);
 
 #endif

@@ -179,9 +179,10 @@ PGL_SPECIALISED bool sum_rows(pgl_dtype dtype, pgl_dtype type, bool checked, pgl
                 return false;
             }
         }
-        if (entry < end && !add_terms(dtype, type, checked, &a, x, entry++, 1, &sum)) {
+        if (entry < end && !add_terms(dtype, type, checked, &a, x, entry, 1, &sum)) {
             return false;
         }
+        entry = end;
         pgl_store(dtype, y, row, sum);
     }
     return true;

@@ -152,15 +152,14 @@ pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension) {
     return pgl_copy(call, pgl_rows(corner, first, overlaps.cols), pgl_adjoint(overlaps));
 }
 
-pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed) {
-    if (pgl_extension_is_fused(call, extension->block, extension->basis.cols)) {
-        pgl_mark mark = call->arena;
-        pgl_status status = call->backend->extend_basis(call, extension);
-        pgl_release(call, mark);
-        if (status != PGL_DECLINED && status != PGL_NO_MEMORY) {
-            return status;
-        }
+pgl_status pgl_extend_basis(pgl_call *call, pgl_extension *extension, uint32_t *seed) {
+    pgl_status status = pgl_extension_is_fused(call, extension->block, extension->basis.cols)
+                            ? call->backend->extend_basis(call, extension)
+                            : PGL_DECLINED;
+    if (status != PGL_DECLINED) {
+        return status;
     }
+    extension->ahead.run = NULL;
     PGL_TRY(pgl_couple(call, extension));
     return orthonormalise(call, extension->block, extension->basis, extension->factor, seed);
 }

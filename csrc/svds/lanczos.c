@@ -17,6 +17,7 @@ typedef struct {
     pgl_matrix basis;      /* The locked columns, and then those of this search. */
     pgl_matrix block;      /* The next columns. */
     pgl_matrix image;
+    bool has_image; /* It is t block already. */
     pgl_matrix h;
     pgl_matrix factor;          /* Of what the last product had outside the basis. */
     int64_t size;               /* Of h. */
@@ -32,13 +33,19 @@ static pgl_matrix with_width(pgl_matrix block, int64_t width) {
     return pgl_packed(block.data, block.dtype, 1, block.rows, width, PGL_ROW_MAJOR);
 }
 
+static pgl_status find_image(pgl_call *call, void *state) {
+    const lanczos *own = state;
+    return pgl_apply(call, own->search->t, with_width(own->image, own->block.cols), own->block);
+}
+
 /* block = t^H t block, less its part along the locked vectors. */
-static pgl_status multiply(pgl_call *call, const lanczos *state) {
+static pgl_status multiply(pgl_call *call, lanczos *state) {
     const pgl_search *search = state->search;
-    pgl_matrix image = with_width(state->image, state->block.cols);
     pgl_matrix overlaps;
-    PGL_TRY(pgl_apply(call, search->t, image, state->block));
-    PGL_TRY(pgl_apply_adjoint(call, search->t, state->block, image));
+    PGL_TRY(state->has_image ? PGL_OK : find_image(call, state));
+    state->has_image = false;
+    PGL_TRY(pgl_apply_adjoint(call, search->t, state->block,
+                              with_width(state->image, state->block.cols)));
     return pgl_project_out(call, state->block, pgl_cols(state->basis, 0, search->locked),
                            &overlaps);
 }
@@ -48,9 +55,12 @@ static pgl_extension extension_of(const lanczos *state) {
                            .basis = pgl_cols(state->basis, 0, state->search->locked + state->size)};
 }
 
-static pgl_status orthonormalise(pgl_call *call, const lanczos *state) {
-    pgl_extension extension = extension_of(state);
-    return pgl_extend_basis(call, &extension, &state->search->seed);
+/* If a product is sure to follow, it keeps the device busy while the host learns how this went. */
+static pgl_status extend(pgl_call *call, lanczos *state, pgl_extension extension, bool goes_on) {
+    extension.ahead = (pgl_errand){goes_on ? find_image : NULL, state};
+    PGL_TRY(pgl_extend_basis(call, &extension, &state->search->seed));
+    state->has_image = extension.ahead.run != NULL;
+    return PGL_OK;
 }
 
 /* The noise itself would add little to the basis, so that starts from its product. */
@@ -71,9 +81,9 @@ static pgl_status start(pgl_call *call, lanczos *state) {
     PGL_TRY(
         pgl_copy(call, pgl_cols(state->basis, 0, locked), pgl_cols(state->search->v, 0, locked)));
     PGL_TRY(pgl_fill_with_noise(call, state->block, &state->search->seed));
-    PGL_TRY(locked > 0 ? orthonormalise(call, state) : PGL_OK);
+    PGL_TRY(locked > 0 ? extend(call, state, extension_of(state), true) : PGL_OK);
     PGL_TRY(multiply(call, state));
-    return orthonormalise(call, state);
+    return extend(call, state, extension_of(state), true);
 }
 
 /* Then the rest of the space is one narrow block, which no product is needed to find. */
@@ -81,7 +91,7 @@ static bool is_near_the_end(const lanczos *state) {
     return state->space - state->size < state->plan.width;
 }
 
-static pgl_status step(pgl_call *call, lanczos *state) {
+static pgl_status step(pgl_call *call, lanczos *state, bool goes_on) {
     pgl_mark mark = call->arena;
     int64_t first = state->size;
     int64_t end = first + state->block.cols;
@@ -95,11 +105,11 @@ static pgl_status step(pgl_call *call, lanczos *state) {
     state->coupled = first;
     state->search->steps_left--;
     PGL_TRY(is_near_the_end(state) ? pgl_couple(call, &extension)
-                                   : pgl_extend_basis(call, &extension, &state->search->seed));
+                                   : extend(call, state, extension, goes_on));
     if (is_near_the_end(state) && end < state->space) {
         state->block = with_width(state->block, state->space - end);
         PGL_TRY(pgl_fill_with_noise(call, state->block, &state->search->seed));
-        PGL_TRY(orthonormalise(call, state));
+        PGL_TRY(extend(call, state, extension_of(state), true));
     }
     pgl_release(call, mark);
     return PGL_OK;
@@ -123,10 +133,10 @@ static pgl_status solve_projection(pgl_call *call, const lanczos *state, int64_t
     }
     int64_t width = state->plan.width;
     pgl_matrix outside;
+    pgl_matrix last_rows = pgl_rows(pgl_cols(*vectors, 0, state->wanted), size - width, width);
     PGL_TRY(pgl_new_matrix(call, job.g.dtype, 1, width, state->wanted, PGL_COLUMN_MAJOR, &outside));
-    PGL_TRY(pgl_multiply_in_runs(
-        call, outside, state->factor,
-        pgl_rows(pgl_cols(*vectors, 0, state->wanted), size - width, width), PGL_SET));
+    PGL_TRY(pgl_multiply(call, pgl_transpose(outside), pgl_transpose(last_rows),
+                         pgl_transpose(state->factor), PGL_IN_DOUBLE));
     return call->backend->column_norms(call, state->residuals, outside);
 }
 
@@ -229,7 +239,7 @@ pgl_status pgl_search_by_lanczos(pgl_call *call, pgl_search *search, pgl_lanczos
     double expected_steps = 2 * next_check;
     double spent = 0;
     for (int64_t steps = 1;; steps++) {
-        PGL_TRY(step(call, &state));
+        PGL_TRY(step(call, &state, (double)steps < next_check));
         spent += plan.step_cost;
         call->progress = (double)steps / fmax(expected_steps, (double)steps + 1);
         bool due = (double)steps >= next_check || search->steps_left <= 0;

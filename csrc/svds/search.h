@@ -50,8 +50,9 @@ pgl_status pgl_project_out(pgl_call *call, pgl_matrix block, pgl_matrix basis,
 /* Projects out the columns that the corner stands for, and writes that. */
 pgl_status pgl_couple(pgl_call *call, const pgl_extension *extension);
 
-/* Does that, and makes the block orthonormal. Where it lacks rank, noise comes in. */
-pgl_status pgl_extend_basis(pgl_call *call, const pgl_extension *extension, uint32_t *seed);
+/* Does that, and makes the block orthonormal. Where it lacks rank, noise comes in. It clears the
+   errand unless that has run on the finished block. */
+pgl_status pgl_extend_basis(pgl_call *call, pgl_extension *extension, uint32_t *seed);
 
 /* The thin SVD, with the values on the host and a new v of the wide type. `u` may be the block. */
 pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,

@@ -163,15 +163,17 @@ __device__ auto out_of(const View<T> &to) {
 struct Layout {
     int blocks, slab_rows;
     int pitch; // Of rows in shared memory, so that fragments are free of bank conflicts.
-    int64_t shared_bytes;
+    int64_t most_products, shared_bytes, scratch_bytes;
 
-    Layout(const pgl_call *call, pgl_matrix block) {
+    Layout(const pgl_call *call, pgl_matrix block, int64_t basis_cols)
+        : most_products((basis_cols + block.cols) * block.cols) {
+        const int64_t size = pgl_dtype_size(pgl_wide_type(block.dtype));
         const int64_t even = pgl_ceil_div(block.rows, pgl_session_of(call)->multiprocessors);
         slab_rows = static_cast<int>(pgl_max(pgl_ceil_div(even, tile_height), 2) * tile_height);
         blocks = static_cast<int>(pgl_ceil_div(block.rows, slab_rows));
         pitch = static_cast<int>(pgl_ceil_div(block.cols, tile_width) * tile_width) + 4;
-        shared_bytes = int64_t{2} * (slab_rows + block.cols) * pitch *
-                       pgl_dtype_size(pgl_wide_type(block.dtype));
+        shared_bytes = 2 * (int64_t{slab_rows} + block.cols) * pitch * size;
+        scratch_bytes = (blocks + 1) * most_products * size;
     }
 };
 
@@ -182,7 +184,6 @@ template <typename T>
 struct Job {
     pgl_extension given;
     Layout layout;
-    int most_entries;
     Wide<T> *totals; // Of the inner products. Those of each block follow.
     int *succeeded;
 };
@@ -211,7 +212,7 @@ struct Slab {
     }
 
     __device__ W *sent_by(int block) const {
-        return job.totals + ((block + int64_t{1}) * job.most_entries);
+        return job.totals + ((block + int64_t{1}) * job.layout.most_products);
     }
 
     __device__ void sum_over_grid(int entries) const {
@@ -351,28 +352,39 @@ using namespace pgl;
 bool pgl_cuda_extension_takes(const pgl_call *call, pgl_matrix block, int64_t basis_cols) {
     const int64_t per_entry =
         pgl_max(block.cols, tile_width) * (pgl_is_complex(block.dtype) ? 4 : 1);
-    return block.count == 1 && block.cols <= widest &&
-           pgl_times(block.rows * basis_cols, per_entry) <= most_work &&
-           Layout(call, block).shared_bytes + static_bytes <= pgl_session_of(call)->shared_bytes;
+    if (block.count > 1 || block.cols > widest ||
+        pgl_times(block.rows * basis_cols, per_entry) > most_work) {
+        return false;
+    }
+    const Layout layout(call, block, basis_cols);
+    return layout.shared_bytes + static_bytes <= pgl_session_of(call)->shared_bytes &&
+           layout.scratch_bytes <= pgl_scratch_room(call) / 4;
 }
 
 pgl_status pgl_cuda_extend_basis(pgl_call *call, const pgl_extension *extension) {
-    const Layout layout(call, extension->block);
-    const int64_t width = extension->block.cols;
-    const int64_t most_entries = (extension->basis.cols + width) * width;
-    return with_type(extension->block.dtype, [&](auto zero) {
+    const pgl_mark mark = call->arena;
+    const Layout layout(call, extension->block, extension->basis.cols);
+    int *succeeded = nullptr;
+    PGL_TRY(pgl_mailbox_flag(call, &succeeded));
+    const pgl_status launched = with_type(extension->block.dtype, [&](auto zero) {
         using T = decltype(zero);
-        Job<T> job{*extension, layout, static_cast<int>(most_entries), nullptr, nullptr};
-        PGL_TRY(scratch(call, (layout.blocks + 1) * most_entries, job.totals));
-        PGL_TRY(pgl_mailbox(call, reinterpret_cast<void **>(&job.succeeded)));
+        Job<T> job{*extension, layout, nullptr, succeeded};
+        PGL_TRY(pgl_scratch(call, layout.scratch_bytes, 1, static_cast<void *>(&job.totals)));
         Grid grid{layout.blocks, threads, layout.shared_bytes, static_bytes};
         grid.together = true;
-        PGL_TRY(launch(call, extend_kernel<T>, grid, job));
-        PGL_TRY(pgl_cuda_wait(call));
-        if (*job.succeeded == 0) {
-            return PGL_DECLINED;
-        }
-        pgl_record_step(call, PGL_STEP_FUSED_EXTENSION);
-        return PGL_OK;
+        return launch(call, extend_kernel<T>, grid, job);
     });
+    pgl_release(call, mark);
+    PGL_TRY(launched);
+    cudaEvent_t finished = nullptr;
+    PGL_TRY(pgl_cuda_mark(call, &finished));
+    const pgl_errand ahead = extension->ahead;
+    const pgl_status queued = ahead.run ? ahead.run(call, ahead.state) : PGL_OK;
+    PGL_TRY(pgl_cuda_wait_for(call, finished));
+    PGL_TRY(queued);
+    if (*succeeded == 0) {
+        return PGL_DECLINED;
+    }
+    pgl_record_step(call, PGL_STEP_FUSED_EXTENSION);
+    return PGL_OK;
 }
