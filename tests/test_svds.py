@@ -99,6 +99,13 @@ def test_a_crowd_is_searched_again_with_a_wide_block(fw, lanczos):
     assert "wide_block" in lanczos.steps
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_blocks_that_are_orthonormalised_step_by_step(gpu_fw, dtype):
+    with traced(disable=["top_of_gram", "fused_extension"]) as trace:
+        check_svds(gpu_fw, falling(400, 300, dtype), 9)
+    assert "fused_extension" not in trace.steps
+
+
 def test_a_flat_spectrum_restarts(fw, lanczos):
     n = 45
     line = 4 * np.sin(np.arange(n) * np.pi / (2 * n)) ** 2

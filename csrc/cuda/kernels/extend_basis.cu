@@ -11,154 +11,18 @@
 // All blocks factor the same small matrices, so they agree on when to give up.
 #include <cooperative_groups.h>
 
+#include "cuda/kernels/block_algebra.cuh"
 #include "cuda/kernels/cholesky.cuh"
-#include "cuda/kernels/narrow.cuh"
 
 namespace pgl {
 namespace {
 
-constexpr int threads = cholesky::threads;
-constexpr int warps = threads / warp_size;
-constexpr int widest = 2 * cholesky::side;
-static_assert(widest == warp_size);
-constexpr int tile_height = 16;
+using namespace by_block;
+
+static_assert(threads == cholesky::threads && widest == 2 * cholesky::side);
 
 // Beyond so many real multiplications with the basis, BLAS makes up for its launches.
 constexpr int64_t most_work = 300'000'000;
-
-template <typename T>
-struct Tile {
-    double re[4] = {}, im[4] = {};
-
-    __device__ void add(T top, T bottom, T right) {
-        multiply_tile(re, real(top), real(bottom), real(right));
-        if constexpr (is_complex<T>) {
-            multiply_tile(re, top.im, bottom.im, -right.im);
-            multiply_tile(im, top.re, bottom.re, right.im);
-            multiply_tile(im, top.im, bottom.im, right.re);
-        }
-    }
-
-    __device__ T entry(int i) const {
-        return make<T>(re[i], im[i]);
-    }
-};
-
-// A small matrix in device or in shared memory. With 32-bit strides, addresses take few
-// instructions.
-template <typename T, bool Adjoint = false>
-struct View {
-    T *data;
-    int rows, cols, pitch;
-
-    __device__ T &stored(int row, int col) const {
-        return data[Adjoint ? (col * pitch) + row : (row * pitch) + col];
-    }
-
-    __device__ View<T, true> adjoint() const {
-        return {data, cols, rows, pitch};
-    }
-
-    __device__ Matrix<T> matrix() const {
-        Matrix<T> a(pgl_matrix{});
-        a.data = reinterpret_cast<char *>(data);
-        a.rows = rows;
-        a.cols = cols;
-        a.row_stride = pitch;
-        a.col_stride = 1;
-        return a;
-    }
-};
-
-// Rows of a matrix of any layout.
-template <typename T>
-struct Rows {
-    Matrix<T> whole;
-    int first, rows, cols;
-
-    __device__ T &stored(int row, int col) const {
-        return *whole.address(0, first + row, col);
-    }
-};
-
-// Calls store(row, col, entry) for each entry of left right, on the threads of the block.
-template <typename Left, bool Adjoint, typename T, typename Store>
-__device__ void multiply(const View<Left, Adjoint> &left, const View<T> &right, Store store) {
-    constexpr int batch = is_complex<T> ? 4 : 8;
-    // As a power of two, so that a warp keeps to one column of tiles.
-    const int across_bits =
-        (right.cols > tile_width ? 1 : 0) + (right.cols > 2 * tile_width ? 1 : 0);
-    const int warp = warp_in_block();
-    const int first_col = (warp & ((1 << across_bits) - 1)) * tile_width;
-    const int own_col = lesser(first_col + quad(), right.cols - 1);
-#pragma unroll 1
-    for (int start = (warp >> across_bits) * tile_height; start < left.rows;
-         start += (warps >> across_bits) * tile_height) {
-        const int top = start + quad();
-        const int rows[2] = {lesser(top, left.rows - 1), lesser(top + 8, left.rows - 1)};
-        Tile<T> tiles[2];
-#pragma unroll 1
-        for (int first = 0; first < left.cols; first += 4 * batch) {
-            Left lefts[batch][2];
-            T rights[batch];
-#pragma unroll
-            for (int i = 0; i < batch; i++) {
-                const int k = first + (4 * i) + place_in_quad();
-                const bool inside = k < left.cols;
-                lefts[i][0] = inside ? left.stored(rows[0], k) : Left{};
-                lefts[i][1] = inside ? left.stored(rows[1], k) : Left{};
-                rights[i] = inside ? right.stored(k, own_col) : T{};
-            }
-#pragma unroll
-            for (int i = 0; i < batch; i++) {
-                tiles[i % 2].add(conj_if(Adjoint, convert<T>(lefts[i][0])),
-                                 conj_if(Adjoint, convert<T>(lefts[i][1])), rights[i]);
-            }
-        }
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const int row = top + (8 * (i / 2));
-            const int col = first_col + (2 * place_in_quad()) + (i % 2);
-            if (row < left.rows && col < right.cols) {
-                store(row, col, tiles[0].entry(i) + tiles[1].entry(i));
-            }
-        }
-    }
-}
-
-// The same for each entry of a narrow matrix.
-template <typename Source, typename Store>
-__device__ void for_entries(const Source &a, Store store) {
-    constexpr int batch = 4;
-    const int col = lane_index();
-#pragma unroll 1
-    for (int first = thread_in_block() / warp_size; first < a.rows && col < a.cols;
-         first += batch * warps) {
-        std::decay_t<decltype(a.stored(0, 0))> entries[batch];
-#pragma unroll
-        for (int i = 0; i < batch; i++) {
-            entries[i] = a.stored(lesser(first + (i * warps), a.rows - 1), col);
-        }
-#pragma unroll
-        for (int i = 0; i < batch; i++) {
-            if (first + (i * warps) < a.rows) {
-                store(first + (i * warps), col, entries[i]);
-            }
-        }
-    }
-}
-
-// As a `store` for those two.
-template <typename Target>
-__device__ auto into(const Target &to) {
-    using T = std::decay_t<decltype(to.stored(0, 0))>;
-    return [to](int row, int col, auto entry) { to.stored(row, col) = convert<T>(entry); };
-}
-
-template <typename T>
-__device__ auto out_of(const View<T> &to) {
-    return [to](int row, int col, T entry) { to.stored(row, col) = to.stored(row, col) - entry; };
-}
 
 struct Layout {
     int blocks, slab_rows;
