@@ -1,15 +1,25 @@
-"""The operands that do not go straight to the core. Neither test imports a framework."""
+"""The operands that do not go straight to the core. No test imports a framework."""
 
 import sys
 from typing import Any
 
 
+def is_recording(torch: Any) -> bool:
+    """Whether torch.jit.trace or make_fx is at work, which sees nothing of the core but `empty`."""
+    state = torch._C
+    return bool(state._is_tracing()) or (
+        state._len_torch_dispatch_stack() > 0
+        and state._get_dispatch_mode(state._TorchDispatchModeKey.PROXY) is not None
+    )
+
+
 def is_tracked(array: Any) -> bool:
-    """Whether it is a tensor that autograd or torch.compile has to follow."""
+    """Whether it is a tensor that autograd, torch.compile or a tracer has to follow."""
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(array, torch.Tensor):
         return False
-    return bool((array.requires_grad and torch.is_grad_enabled()) or torch.compiler.is_compiling())
+    needs_gradient = array.requires_grad and torch.is_grad_enabled()
+    return bool(needs_gradient or torch.compiler.is_compiling() or is_recording(torch))
 
 
 def is_dask(array: Any) -> bool:

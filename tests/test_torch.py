@@ -95,3 +95,27 @@ def test_functional_transforms_raise(torch_fw):
     for transformed in (func.grad(lambda x: pgl.svdvals(x).sum()), func.vmap(pgl.svdvals)):
         with pytest.raises(RuntimeError):
             transformed(x)
+
+
+def record(tracer, function, x):
+    import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return torch.jit.trace(function, (x,)) if tracer == "jit" else make_fx(function)(x)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("tracer", ["jit", "fx"])
+def test_a_trace_repeats_the_work_or_is_refused(torch_fw, tracer):
+    first, second = (torch_fw.array(gaussian((5, 3), seed=seed)) for seed in (0, 1))
+    sparse = pgl.csr_array(first.T)
+    sparse @ first
+
+    def model(x):
+        return *pgl.svd(x), *pgl.polar(x), pgl.pinv(x), pgl.gram(x), sparse @ x
+
+    for found, expected in zip(record(tracer, model, first)(second), model(second), strict=True):
+        np.testing.assert_allclose(torch_fw.host(found), torch_fw.host(expected), atol=1e-12)
+    for unrecorded in (lambda x: pgl.svds(x, 1).S, lambda x: pgl.csr_array(x).toarray()):
+        with pytest.raises(NotImplementedError, match="is being traced"):
+            record(tracer, unrecorded, first)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch.autograd import forward_ad
 
 from .. import _cuda
+from .._dispatch import is_recording
 from .base import WORKING_TYPES, Adapter, SparseParts, check_is_matrix
 
 _TYPESTRS = {
@@ -55,6 +56,11 @@ class TorchAdapter(Adapter):
     working_types: ClassVar = {_DTYPES[name]: code for code, name in enumerate(WORKING_TYPES)}
 
     def __init__(self, array: torch.Tensor, name: str) -> None:
+        if not torch.compiler.is_compiling() and is_recording(torch):
+            raise NotImplementedError(
+                f"{name} is being traced, but this operation has no operator to record; "
+                "call it outside the trace, or use torch.compile"
+            )
         # Results are made like this tensor, which is quicker than naming the device.
         self._model = array if type(array) is torch.Tensor else torch.empty(0, device=array.device)
         if array.layout is not torch.strided:

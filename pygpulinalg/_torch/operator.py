@@ -47,6 +47,26 @@ def check_operand(x: Tensor, name: str) -> None:
         )
 
 
+def _is_eager(x: Tensor) -> bool:
+    """Whether nothing but autograd follows the call: no compiler, tracer, mode or subclass."""
+    return not (
+        torch.compiler.is_compiling()
+        or type(x) not in (Tensor, torch.nn.Parameter)
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def _choosing(eager: Callable[..., Any], operator: Any) -> Callable[..., Any]:
+    """The dispatch of a custom operator takes longer than most kernels of a small stack."""
+
+    def run(x: Tensor, *others: Any) -> Any:
+        return eager(x, *others) if _is_eager(x) else operator(x, *others)
+
+    return run
+
+
 def define(
     function: Callable[..., Any],
     shapes: Callable[..., Any],
@@ -64,7 +84,7 @@ def define(
     operator = torch.library.custom_op(name, function, mutates_args=())
     operator.register_fake(shapes)
     if gradient is None:
-        return operator
+        return _choosing(function, operator)
 
     def keep(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         results = output if isinstance(output, tuple) else (output,)
@@ -83,5 +103,12 @@ def define(
             return torch.zeros_like(x), *[None] * (ctx.count - 1)
         return like(gradient(*grads, *values), x), *[None] * (ctx.count - 1)
 
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output = function(*inputs)
+        keep(ctx, inputs, output)
+        return output
+
     operator.register_autograd(backward, setup_context=keep)
-    return operator
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    eager: Any = type(function.__name__, (torch.autograd.Function,), methods)
+    return _choosing(eager.apply, operator)
