@@ -51,6 +51,15 @@ def test_the_workspace_limit_belongs_to_its_thread():
             assert_valid(host, *pool.submit(pgl.svd, host).result())
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts its background jobs with that signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_stops_a_long_call(fw):
     """The signal comes from a thread that can run only if the call has released the GIL."""
     endless = fw.broadcast(gaussian((3000, 100), np.float32), (300_000, 3000, 100))
