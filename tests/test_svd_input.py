@@ -170,3 +170,12 @@ def test_the_same_input_gives_the_same_bits(fw, shape, dtype):
             pgl.svd(fw.array(host), full_matrices=False), first, strict=True
         ):
             np.testing.assert_array_equal(fw.host(again), expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (200, 30)], ids=str)
+def test_a_signalling_nan_is_not_finite(fw, shape):
+    host = gaussian(shape)
+    host.view(np.uint64)[1, 2] = 0x7FF0_0000_0000_07A2
+    for function in (pgl.svd, pgl.svdvals, lambda x: pgl.svds(x, 1)):
+        with pytest.raises(np.linalg.LinAlgError, match="not finite"):
+            function(fw.array(host))

@@ -23,7 +23,8 @@ PGL_SPECIALISED double largest_of_run(bool single, const char *start, int64_t co
     double as_double = 0;
     memcpy(&as_float, &narrow, sizeof narrow);
     memcpy(&as_double, &wide, sizeof wide);
-    return fmin(single ? as_float : as_double, INFINITY);
+    double largest = single ? as_float : as_double;
+    return isnan(largest) ? INFINITY : largest;
 }
 
 PGL_VECTORISED double largest_part(pgl_matrix column) {
