@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/arena.h"
 #include "core/backend.h"
@@ -15,6 +16,11 @@ int64_t pgl_array_size(const pgl_array *array) {
         size = pgl_times(size, array->shape[axis]);
     }
     return size;
+}
+
+bool pgl_same_shape(const pgl_array *a, const pgl_array *b) {
+    return a->ndim == b->ndim &&
+           memcmp(a->shape, b->shape, sizeof *a->shape * (size_t)a->ndim) == 0;
 }
 
 void pgl_pack_strides(pgl_array *array) {

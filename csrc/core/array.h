@@ -21,6 +21,8 @@ struct pgl_array {
 
 int64_t pgl_array_size(const pgl_array *array);
 
+bool pgl_same_shape(const pgl_array *a, const pgl_array *b);
+
 /* Sets C-contiguous strides. */
 void pgl_pack_strides(pgl_array *array);
 

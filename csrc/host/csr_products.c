@@ -108,7 +108,7 @@ PGL_SPECIALISED bool walk_band(pgl_dtype dtype, pgl_dtype type, method how, int6
 PGL_SPECIALISED bool walk_tile(pgl_dtype dtype, pgl_dtype type, method how, int64_t bytes,
                                pgl_csr a, tile part) {
     if (part.pitch == 1) {
-        part.pitch = 1;
+        part.pitch = 1; /* As a constant, which saves a product for each entry. */
         return walk(dtype, type, SCATTER, 1, a, part);
     }
     switch (bytes) {

@@ -1,6 +1,4 @@
 /* a = q p or p q, from a = u s vh: q = u vh, and p = vh^H s vh or u s u^H. */
-#include <string.h>
-
 #include "core/arena.h"
 #include "dense/products.h"
 #include "dense/vectors.h"
@@ -103,8 +101,7 @@ static pgl_status read_gradient(pgl_call *call, const pgl_array *given, const pg
     if (given == NULL) {
         return PGL_OK;
     }
-    if (given->ndim != x->ndim ||
-        memcmp(given->shape, x->shape, sizeof *x->shape * (size_t)x->ndim) != 0) {
+    if (!pgl_same_shape(given, x)) {
         return PGL_FAIL(call, PGL_BAD_VALUE, "%s has shape %s, but it needs that of x, %s",
                         given->name, pgl_tuple_text(given->shape, given->ndim).text,
                         pgl_tuple_text(x->shape, x->ndim).text);

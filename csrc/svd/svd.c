@@ -35,8 +35,7 @@ static void describe_result(const pgl_svd_request *request, int slot, pgl_array 
 static pgl_status check_out(pgl_call *call, const pgl_svd_request *request, int slot,
                             const pgl_array *wanted) {
     const pgl_array *out = &request->out[slot];
-    if (out->ndim != wanted->ndim ||
-        memcmp(out->shape, wanted->shape, sizeof *out->shape * (size_t)out->ndim) != 0) {
+    if (!pgl_same_shape(out, wanted)) {
         return PGL_FAIL(call, PGL_BAD_VALUE,
                         "%s has shape %s, but with full_matrices=%s it needs %s", out->name,
                         pgl_tuple_text(out->shape, out->ndim).text,
