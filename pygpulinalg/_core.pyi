@@ -3,6 +3,8 @@ from typing import Any, TypeAlias
 
 _Results: TypeAlias = tuple[Any, ...]
 
+FUSED_POLAR_SIZE: int
+
 def svd(
     context: tuple[Any, ...],
     x: object,

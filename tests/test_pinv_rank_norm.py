@@ -93,6 +93,15 @@ def test_norms_neither_overflow_nor_underflow(fw, order, dtype, scale):
         assert found / factor == pytest.approx(expected, rel=200 * float(np.finfo(dtype).eps))
 
 
+@pytest.mark.parametrize("length", [255, 257, 600, 2049, 16_384, 16_385])
+@pytest.mark.parametrize("count", [1, 3, 300])
+def test_a_norm_counts_every_entry_once(fw, count, length):
+    host = np.arange(count * length, dtype=float).reshape(count, length, 1) % 1009 + 1
+    for order in ("fro", 1, np.inf, -np.inf):
+        found = fw.host(pgl.matrix_norm(fw.array(host), ord=order))
+        np.testing.assert_allclose(found, np.linalg.matrix_norm(host, ord=order), rtol=2e-15)
+
+
 def test_long_sums_stay_accurate(fw):
     x = fw.broadcast(np.array([0.1]), (3_000_000, 1))
     assert float(pgl.matrix_norm(x, ord=1)) == pytest.approx(300_000, rel=1e-14)

@@ -44,6 +44,26 @@ def test_single_precision_needs_no_repair(fw):
     assert trace.steps.isdisjoint({"repair", "gesvd"})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(1500, 150), (3, 70, 900)], ids=str)
+@pytest.mark.parametrize("condition", [1e5, 1e6, 1e7])
+def test_single_precision_mends_only_the_last_columns(fw, condition, shape, dtype):
+    *stack, m, n = shape
+    place = np.linspace(0, 1, min(m, n))
+    for values in (condition**-place, condition ** -(np.round(2 * place) / 2)):
+        with traced() as trace:
+            check_svd(fw, np.broadcast_to(with_values(m, n, values, dtype), (*stack, m, n)))
+        assert "last_columns" in trace.steps
+        assert "cholesky" not in trace.steps
+
+
+def test_the_two_norm_needs_no_repair(fw):
+    with traced() as trace:
+        found = pgl.matrix_norm(fw.array(with_values(300, 140, np.logspace(0, -14, 140))), ord=2)
+    assert float(found) == pytest.approx(1, rel=2e-14)
+    assert trace.steps.isdisjoint({"cholesky", "gesvd"})
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_hard_matrices_never_need_the_last_resort(fw, dtype):
     with traced(disable=["gesvd", *SHORT_CUTS]) as trace:

@@ -72,13 +72,20 @@ typedef struct {
     bool left, proper;
 } pgl_polar_form;
 
+/* On a GPU, square matrices up to this size have kernels for the polar factors and their gradient.
+ */
+enum {
+    PGL_FUSED_POLAR_SIZE = 4
+};
+
 /* A whole SVD in one kernel. `a` is not wide. `u` is optional, may be `a`, and may have up to as
    many columns as rows; `v` is optional given `u`. A matrix that is not finite or does not converge
    gives NaN. */
 typedef struct {
     pgl_matrix a, u, s, v;
     pgl_lead lead;
-    bool is_gram; /* Then eigh is the other way to do it. */
+    bool is_gram;      /* Then eigh is the other way to do it. */
+    bool largest_only; /* Without vectors: the other values may be right to half of their digits. */
     /* Only if `jacobi_takes` it: `u` and `v` get the unitary and the Hermitian polar factor. */
     const pgl_polar_form *polar;
 } pgl_small_svd;
@@ -120,10 +127,9 @@ typedef struct {
     pgl_indices ranks;
 } pgl_cutoff;
 
-/* A sum in one chain loses accuracy with its length, so a total has at most 32 short chains. */
+/* A sum in one chain loses accuracy with its length, so totals are made of chains this short. */
 enum {
-    PGL_CHAIN_ROWS = 64,
-    PGL_REDUCED_ROWS = 32 * PGL_CHAIN_ROWS
+    PGL_CHAIN_ROWS = 64
 };
 
 /* Whether columns are better reduced side by side, in one chain each, as they share their lines of
@@ -216,8 +222,9 @@ struct pgl_backend {
        writes that phase to `phases`, a packed row of the wide type. */
     pgl_status (*orient)(pgl_call *call, pgl_matrix phases, pgl_matrix a);
 
-    /* Each row of `to`, in double precision, gets up to PGL_REDUCED_ROWS of the rows of `a`, or
-       if pgl_reduces_across, PGL_CHAIN_ROWS. */
+    /* Each row of the real `to` gets up to `chains_per_total` chains of the rows of `a`, or one if
+       pgl_reduces_across. */
+    int64_t chains_per_total;
     pgl_status (*reduce_rows)(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
     pgl_status (*cut_values)(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
@@ -257,8 +264,9 @@ struct pgl_backend {
     pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *host_fault);
     /* For the matrices whose polar factors `jacobi` takes. */
     pgl_status (*polar_gradient)(pgl_call *call, const pgl_polar_gradient_job *job);
-    /* Whether gesvd is faster for this matrix than the Gram route. */
-    bool (*gesvd_takes)(pgl_matrix a, bool vectors);
+    /* Whether gesvd is faster than the Gram route, for all the values alone or for any other job.
+     */
+    bool (*gesvd_takes)(pgl_matrix a, bool values_alone);
 
     /* ---- Sparse. A new matrix comes with its shape, and gets its `nnz` before `place` runs. ----
      */

@@ -24,6 +24,7 @@ const pgl_backend pgl_cuda_backend = {
     .column_norms = pgl_cuda_column_norms,
     .sum_stack = pgl_cuda_sum_stack,
     .orient = pgl_cuda_orient,
+    .chains_per_total = PGL_CUDA_CHAINS_PER_TOTAL,
     .reduce_rows = pgl_cuda_reduce_rows,
     .cut_values = pgl_cuda_cut_values,
     .gemm = pgl_cuda_gemm,

@@ -117,20 +117,21 @@ static bool is_nearly_full(void) {
     return known && free_bytes < AMPLE_FREE_BYTES;
 }
 
-static pgl_status report_failure(pgl_call *call, const char *routine, const char *reason) {
-    if (!is_nearly_full()) {
+static pgl_status report_failure(pgl_call *call, const char *routine, const char *reason,
+                                 bool in_allocation) {
+    if (!in_allocation && !is_nearly_full()) {
         return PGL_FAIL(call, PGL_RUNTIME_ERROR, "%s failed: %s", routine, reason);
     }
     call->driver_starved = true;
-    return PGL_FAIL(call, PGL_NO_MEMORY,
-                    "%s failed (%s), and the GPU is nearly full; free some memory", routine,
+    return PGL_FAIL(call, PGL_NO_MEMORY, "%s failed (%s), as memory is short; free some", routine,
                     reason);
 }
 
 pgl_status pgl_check_cublas(pgl_call *call, cublasStatus_t status, const char *routine) {
     return status == CUBLAS_STATUS_SUCCESS
                ? PGL_OK
-               : report_failure(call, routine, cublasGetStatusString(status));
+               : report_failure(call, routine, cublasGetStatusString(status),
+                                status == CUBLAS_STATUS_ALLOC_FAILED);
 }
 
 pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const char *routine) {
@@ -139,7 +140,7 @@ pgl_status pgl_check_cusolver(pgl_call *call, cusolverStatus_t status, const cha
     }
     pgl_text reason;
     (void)snprintf(reason.text, sizeof reason.text, "cuSOLVER's status %d", (int)status);
-    return report_failure(call, routine, reason.text);
+    return report_failure(call, routine, reason.text, status == CUSOLVER_STATUS_ALLOC_FAILED);
 }
 
 pgl_status pgl_vendor_workspace(pgl_call *call, size_t bytes, void **workspace) {

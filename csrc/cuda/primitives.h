@@ -35,7 +35,8 @@ pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
 pgl_status pgl_cuda_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
 enum {
-    PGL_CUDA_NARROW_WIDTH = 64
+    PGL_CUDA_NARROW_WIDTH = 64,
+    PGL_CUDA_CHAINS_PER_TOTAL = 256
 };
 
 bool pgl_cuda_direct_gram_takes(const pgl_call *call, pgl_matrix a);

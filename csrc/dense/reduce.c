@@ -3,15 +3,23 @@
 #include "core/arena.h"
 #include "dense/vectors.h"
 
+pgl_status pgl_reduce_into(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction) {
+    for (;;) {
+        int64_t chains = pgl_reduces_across(a) ? 1 : call->backend->chains_per_total;
+        int64_t rows = pgl_ceil_div(a.rows, chains * PGL_CHAIN_ROWS);
+        if (rows == 1) {
+            return call->backend->reduce_rows(call, to, a, reduction);
+        }
+        pgl_matrix from = a;
+        PGL_TRY(pgl_new_matrix(call, PGL_F64, a.count, rows, a.cols, pgl_order_of(a), &a));
+        PGL_TRY(call->backend->reduce_rows(call, a, from, reduction));
+    }
+}
+
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction) {
-    do {
-        pgl_matrix from = *a;
-        int64_t rows =
-            pgl_ceil_div(from.rows, pgl_reduces_across(from) ? PGL_CHAIN_ROWS : PGL_REDUCED_ROWS);
-        PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, rows, from.cols, pgl_order_of(from), a));
-        PGL_TRY(call->backend->reduce_rows(call, *a, from, reduction));
-    } while (a->rows > 1);
-    return PGL_OK;
+    pgl_matrix from = *a;
+    PGL_TRY(pgl_new_matrix(call, PGL_F64, from.count, 1, from.cols, pgl_order_of(from), a));
+    return pgl_reduce_into(call, *a, from, reduction);
 }
 
 pgl_matrix pgl_for_entries(pgl_matrix a) {

@@ -5,7 +5,10 @@
 
 #include "core/backend.h"
 
-/* Replaces `a` with a new stack of single rows, which holds the reduced magnitudes. */
+/* `to` is a real stack of single rows, and gets the reduced magnitudes. `a` is not empty. */
+pgl_status pgl_reduce_into(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
+
+/* The same into a new stack in double precision, which replaces `a`. */
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction);
 
 /* A view of the same entries that is quicker to reduce, for one total of them all. */

@@ -21,8 +21,8 @@ static pgl_status set_bytes(pgl_call *call, void *to, int value, int64_t bytes) 
 
 /* Without vectors gesvd is quick at any size, while the Gram route needs them to repair double
    precision. For tall matrices the Gram route wins all the same. */
-static bool gesvd_takes(pgl_matrix a, bool vectors) {
-    if (!vectors && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
+static bool gesvd_takes(pgl_matrix a, bool values_alone) {
+    if (values_alone && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
         return true;
     }
     return a.cols <= 12 && a.rows <= 4 * a.cols;
@@ -50,6 +50,7 @@ const pgl_backend pgl_host_backend = {
     .column_norms = pgl_host_column_norms,
     .sum_stack = pgl_host_sum_stack,
     .orient = pgl_host_orient,
+    .chains_per_total = PGL_CHAIN_ROWS,
     .reduce_rows = pgl_host_reduce_rows,
     .cut_values = pgl_host_cut_values,
     .gemm = pgl_host_gemm,

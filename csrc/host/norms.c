@@ -33,7 +33,7 @@ PGL_SPECIALISED void reduce_rows(pgl_dtype dtype, pgl_matrix to, pgl_matrix a,
             pgl_matrix run = pgl_rows(a, row * height, pgl_min(height, a.rows - (row * height)));
             for (int64_t col = 0; col < a.cols; col++) {
                 pgl_number total = {total_of(dtype, &run, item, col, reduction), 0};
-                pgl_set(PGL_F64, &to, item, row, col, total);
+                pgl_set(to.dtype, &to, item, row, col, total);
             }
         }
     }

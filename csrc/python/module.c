@@ -66,7 +66,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (module && (PyModule_AddFunctions(module, pgl_sparse_methods) < 0 ||
                    PyModule_AddFunctions(module, pgl_product_methods) < 0 ||
                    PyModule_AddFunctions(module, pgl_derived_methods) < 0 ||
-                   PyModule_AddFunctions(module, pgl_device_methods) < 0)) {
+                   PyModule_AddFunctions(module, pgl_device_methods) < 0 ||
+                   PyModule_AddIntConstant(module, "FUSED_POLAR_SIZE", PGL_FUSED_POLAR_SIZE) < 0)) {
         Py_CLEAR(module);
     }
     return module;

@@ -215,3 +215,25 @@ pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const dou
     }
     return PGL_NO_CONVERGENCE;
 }
+
+pgl_status pgl_cholesky_touch_up(pgl_call *call, pgl_matrix q) {
+    pgl_matrix h;
+    pgl_matrix c;
+    pgl_matrix x;
+    double *norms = NULL;
+    int *failed = NULL;
+    PGL_TRY(pgl_gram(call, q, &h));
+    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &c));
+    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &x));
+    PGL_TRY(pgl_new_column_values(call, h, &norms));
+    PGL_TRY(pgl_host_scratch(call, h.count, sizeof *failed, (void *)&failed));
+    PGL_TRY(pgl_copy(call, c, h));
+    PGL_TRY(call->backend->cholesky(call, c, x, failed));
+    PGL_TRY(call->backend->column_norms(call, norms, x));
+    for (int64_t i = 0; i < h.count * h.cols; i++) {
+        if (failed[i / h.cols] || !(fabs(norms[i] - 1) < 0.5)) {
+            return PGL_DECLINED;
+        }
+    }
+    return pgl_multiply(call, q, q, x, PGL_IN_DOUBLE);
+}

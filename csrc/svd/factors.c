@@ -11,21 +11,27 @@ pgl_status pgl_new_stack_result(pgl_call *call, int slot, const pgl_array *x, in
     return pgl_new_result(call, slot, result, "free some memory");
 }
 
-pgl_status pgl_factorise(pgl_call *call, const pgl_array *x, pgl_bad_input bad_input,
-                         pgl_matrix room, pgl_usv *usv) {
+static pgl_status new_values(pgl_call *call, const pgl_array *x, pgl_matrix *s) {
     PGL_TRY(pgl_refuse_capture(call, "it waits for the GPU between steps"));
     int64_t rows = x->shape[x->ndim - 2];
     int64_t cols = x->shape[x->ndim - 1];
-    int64_t count = pgl_array_size(x) / (rows * cols);
-    int64_t side = pgl_min(rows, cols);
-    pgl_dtype dtype = pgl_working_type(x->dtype);
-    *usv = (pgl_usv){0};
-    PGL_TRY(pgl_new_matrix(call, pgl_real_type(dtype), count, 1, side, PGL_ROW_MAJOR, &usv->s));
-    if (room.data) {
-        usv->u = usv->vh = room;
-        PGL_TRY(pgl_new_matrix(call, dtype, count, side, side, PGL_ROW_MAJOR,
-                               rows < cols ? &usv->u : &usv->vh));
-    }
+    return pgl_new_matrix(call, pgl_real_type(pgl_working_type(x->dtype)),
+                          pgl_array_size(x) / (rows * cols), 1, pgl_min(rows, cols), PGL_ROW_MAJOR,
+                          s);
+}
+
+pgl_status pgl_find_values(pgl_call *call, const pgl_array *x, bool largest_only, pgl_matrix *s) {
+    PGL_TRY(new_values(call, x, s));
+    return pgl_decompose(call, x, (pgl_small_svd){.s = *s, .largest_only = largest_only},
+                         PGL_RAISE);
+}
+
+pgl_status pgl_factorise(pgl_call *call, const pgl_array *x, pgl_bad_input bad_input,
+                         pgl_matrix room, pgl_usv *usv) {
+    *usv = (pgl_usv){.u = room, .vh = room};
+    PGL_TRY(new_values(call, x, &usv->s));
+    PGL_TRY(pgl_new_matrix(call, room.dtype, room.count, usv->s.cols, usv->s.cols, PGL_ROW_MAJOR,
+                           room.rows < room.cols ? &usv->u : &usv->vh));
     pgl_small_svd svd = pgl_as_tall(x, usv->u, usv->s, usv->vh);
     svd.lead = PGL_LEAD_NONE;
     return pgl_decompose(call, x, svd, bad_input);

@@ -14,8 +14,8 @@
 #include "dense/vectors.h"
 #include "svd/routes.h"
 
-/* How far an error of a few eps may be magnified and stay well inside the gate of 100 eps. */
-#define SAFE_GROWTH 4.0
+/* An error of double precision that is magnified so far is one of single precision. */
+#define SINGLE_GROWTH (FLT_EPSILON / DBL_EPSILON)
 
 /* A run of matrices that is treated apart must have about this many elements to pay for it. */
 #define RUN_ELEMENTS (1 << 20)
@@ -26,13 +26,22 @@ typedef enum {
     REPAIR
 } treatment;
 
+/* How far an error of a few eps may be magnified and stay well inside the gate. */
+static double safe_growth(int64_t n) {
+    return pgl_gate(PGL_F64, n) / (25 * DBL_EPSILON);
+}
+
+static bool may_need_vectors(const pgl_svd_job *job) {
+    return job->u.data || !(pgl_is_single(job->a.dtype) || job->largest_only);
+}
+
 /* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. */
 static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     int64_t n = job->a.cols;
-    bool single = pgl_is_single(job->a.dtype);
+    double most = safe_growth(n);
     if (job->u.data == NULL) {
         /* Errors of the Gram matrix show in s multiplied by the condition number. */
-        bool safe = single || squares[0] < SAFE_GROWTH * SAFE_GROWTH * squares[n - 1];
+        bool safe = !may_need_vectors(job) || squares[0] < most * most * squares[n - 1];
         return safe ? PRODUCT_IN_DOUBLE : REPAIR;
     }
     if (squares[n - 1] <= 0) {
@@ -50,12 +59,11 @@ static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     /* What errors of the Gram matrix, and of the product a (v / s), are multiplied by in u^H u. */
     double gram_growth = sqrt(squared_inverses / (double)n);
     double product_growth = sqrt(sum / squares[0] * inverses) / (double)n;
-    if (gram_growth > (single ? FLT_EPSILON / DBL_EPSILON : SAFE_GROWTH)) {
+    if (gram_growth > (pgl_is_single(job->a.dtype) ? SINGLE_GROWTH : most)) {
         return REPAIR;
     }
     bool normal_floats = squares[n - 1] > 1e-40 && squares[0] < 1e40;
-    return normal_floats && product_growth <= SAFE_GROWTH ? PRODUCT_IN_OWN_PRECISION
-                                                          : PRODUCT_IN_DOUBLE;
+    return normal_floats && product_growth <= most ? PRODUCT_IN_OWN_PRECISION : PRODUCT_IN_DOUBLE;
 }
 
 /* Writes v. Signs are fixed on the small x of u = q x, which saves a pass over u. */
@@ -137,15 +145,39 @@ static pgl_status write_vectors(pgl_call *call, const pgl_svd_job *job, pgl_matr
     return pgl_multiply(call, job->u, job->a, x, precision);
 }
 
-/* In single precision r is s, so it need not be formed where one kernel makes q. */
+/* The columns of a v / s before this one are orthogonal to all others in single precision. It is 0
+   if the Gram matrix has hardly resolved the last value. */
+static int64_t first_doubtful_column(const pgl_svd_job *job) {
+    int64_t n = job->a.cols;
+    int64_t first = n - 1;
+    for (const double *s = job->values; s < job->values + (job->a.count * n); s += n) {
+        if (s[n - 1] < 4 * resolution(s)) {
+            return 0;
+        }
+        while (s[0] * s[0] > SINGLE_GROWTH * s[first] * s[n - 1]) {
+            first--;
+        }
+    }
+    return pgl_min(first + 1, n - 1);
+}
+
+/* In single precision r is s, so it need not be formed where one pass makes q. */
 static pgl_status orthonormalise_u(pgl_call *call, const pgl_svd_job *job, pgl_matrix v) {
     pgl_matrix u = job->u;
-    if (!pgl_is_single(job->a.dtype) || u.data == NULL || u.data == job->a.data ||
-        !pgl_extension_is_fused(call, u, 0)) {
+    if (!pgl_is_single(job->a.dtype) || u.data == NULL || u.data == job->a.data) {
+        return PGL_DECLINED;
+    }
+    bool fused = pgl_extension_is_fused(call, u, 0);
+    int64_t first = pgl_step_enabled(call, PGL_STEP_LAST_COLUMNS) ? first_doubtful_column(job) : 0;
+    if (!fused && first == 0) {
         return PGL_DECLINED;
     }
     PGL_TRY(write_vectors(call, job, v, PGL_IN_DOUBLE));
-    return call->backend->extend_basis(call, &(pgl_extension){.block = u});
+    if (fused) {
+        return call->backend->extend_basis(call, &(pgl_extension){.block = u});
+    }
+    pgl_record_step(call, PGL_STEP_LAST_COLUMNS);
+    return pgl_cholesky_touch_up(call, pgl_cols(u, first, u.cols - first));
 }
 
 static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
@@ -192,7 +224,7 @@ pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
     pgl_matrix v = {0};
     treatment *needs = NULL;
     PGL_TRY(pgl_host_scratch(call, a.count, sizeof *needs, (void *)&needs));
-    PGL_TRY(pgl_gram_eigenpairs(call, job, job->u.data || !pgl_is_single(a.dtype), &v));
+    PGL_TRY(pgl_gram_eigenpairs(call, job, may_need_vectors(job), &v));
     for (int64_t item = 0; item < a.count; item++) {
         double *values = job->values + (item * a.cols);
         needs[item] = treatment_for(job, values);

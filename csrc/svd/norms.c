@@ -3,21 +3,25 @@
 #include "svd/derived.h"
 #include "svd/factors.h"
 
+/* A column for each matrix. */
 static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
-                             pgl_reduction reduction, pgl_matrix *row) {
+                             pgl_reduction reduction, pgl_matrix *found) {
     if (terms == PGL_OF_SINGULAR_VALUES) {
-        pgl_usv usv;
-        PGL_TRY(pgl_factorise(call, x, PGL_RAISE, (pgl_matrix){0}, &usv));
-        *row = usv.s;
-        return PGL_OK;
+        PGL_TRY(pgl_find_values(call, x, reduction == PGL_LARGEST, found));
+    } else if (terms == PGL_OF_ENTRIES) {
+        PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), found));
+        *found = pgl_for_entries(*found);
+        if (found->cols == 1) {
+            return PGL_OK;
+        }
+        PGL_TRY(pgl_reduce_columns(call, found, reduction));
+    } else {
+        PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), found));
+        *found = terms == PGL_OF_ROW_SUMS ? pgl_transpose(*found) : *found;
+        PGL_TRY(pgl_reduce_columns(call, found, PGL_SUM));
     }
-    PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), row));
-    if (terms == PGL_OF_ENTRIES) {
-        *row = pgl_for_entries(*row);
-        return pgl_reduce_columns(call, row, reduction);
-    }
-    *row = terms == PGL_OF_ROW_SUMS ? pgl_transpose(*row) : *row;
-    return pgl_reduce_columns(call, row, PGL_SUM);
+    *found = pgl_transpose(*found);
+    return PGL_OK;
 }
 
 pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
@@ -39,7 +43,5 @@ pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms te
     }
     pgl_matrix found;
     PGL_TRY(find_terms(call, x, terms, reduction, &found));
-    found = pgl_transpose(found);
-    PGL_TRY(found.rows > 1 ? pgl_reduce_columns(call, &found, reduction) : PGL_OK);
-    return pgl_copy(call, norms, found);
+    return pgl_reduce_into(call, norms, found, reduction);
 }

@@ -81,9 +81,9 @@ pgl_status pgl_matrix_rank(pgl_call *call, const pgl_array *x, pgl_tolerance rto
         int64_t bytes = pgl_array_size(&result) * pgl_dtype_size(result_type);
         return bytes > 0 ? call->backend->set_bytes(call, result.data, 0, bytes) : PGL_OK;
     }
-    pgl_usv usv;
-    PGL_TRY(pgl_factorise(call, x, PGL_RAISE, (pgl_matrix){0}, &usv));
+    pgl_matrix s;
+    PGL_TRY(pgl_find_values(call, x, false, &s));
     pgl_cutoff cutoff = {.ranks = {result.data, result_type}};
     PGL_TRY(read_tolerance(call, x, rtol, &cutoff));
-    return call->backend->cut_values(call, usv.s, &cutoff);
+    return call->backend->cut_values(call, s, &cutoff);
 }

@@ -10,6 +10,7 @@ typedef struct {
     pgl_matrix u, v; /* Both or neither. `u` may be `a`. */
     double *values;  /* Host, descending. NaN for a matrix that is not finite. */
     pgl_lead lead;
+    bool largest_only;
     bool stop_at_non_finite; /* Return PGL_NOT_FINITE at once, with only those NaN values set. */
     bool scaled;             /* Each matrix is known to be finite, and zero or near 1 in size. */
     /* For a block cut from a larger problem: errors count relative to this norm, if it is the
@@ -56,6 +57,9 @@ typedef struct {
    x for which q x is orthonormal. Then r is changed to go with q x. A column that adds less than
    the matrix's number in `negligible` to q r may be replaced. */
 pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible);
+
+/* One pass of it, in place. It declines unless q is nearly orthonormal already. */
+pgl_status pgl_cholesky_touch_up(pgl_call *call, pgl_matrix q);
 
 /* Diagonalises r by rotating columns of x and v, and sets job->values to it in descending order. */
 pgl_status pgl_repair(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors);

@@ -113,7 +113,7 @@ static svd_route first_route(pgl_call *call, const pgl_svd_job *job) {
         return by_jacobi;
     }
     if (pgl_step_enabled(call, PGL_STEP_GESVD_FIRST) && call->backend->gesvd_takes &&
-        call->backend->gesvd_takes(job->a, job->u.data != NULL)) {
+        call->backend->gesvd_takes(job->a, job->u.data == NULL && !job->largest_only)) {
         pgl_record_step(call, PGL_STEP_GESVD_FIRST);
         return pgl_svd_by_gesvd;
     }

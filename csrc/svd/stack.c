@@ -54,6 +54,7 @@ static pgl_status solve_part(pgl_call *call, const pgl_small_svd *part, pgl_svd_
                        .u = pgl_cols(part->u, 0, n),
                        .v = part->v,
                        .lead = part->lead,
+                       .largest_only = part->largest_only,
                        .stop_at_non_finite = fault != NULL};
     PGL_TRY(pgl_new_column_values(call, part->a, &job.values));
     pgl_status status = pgl_svd_solve(call, &job);

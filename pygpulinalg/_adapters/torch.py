@@ -89,7 +89,7 @@ class TorchAdapter(Adapter):
         return 0
 
     def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
-        made = array.new_empty(shape if len(shape) > 1 else shape[0])  # A number is quicker.
+        made = array.new_empty(*shape)
         return made, made.data_ptr(), torch._C._cuda_getCurrentRawStream(self.device)
 
     def export(self, array: torch.Tensor, name: str) -> object:
@@ -121,7 +121,8 @@ class TorchAdapter(Adapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         try:
-            tensor = self._model.new_empty(shape, dtype=_DTYPES[dtype])
+            # PyTorch reads separate numbers sooner than a tuple.
+            tensor = self._model.new_empty(*shape or [()], dtype=_DTYPES[dtype])
         except RuntimeError as error:
             # On the CPU, it has no error type of its own for this.
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):

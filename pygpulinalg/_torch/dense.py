@@ -11,9 +11,6 @@ from . import formulas
 from .formulas import Factors, times, widen
 from .operator import check_operand, define, real_type, working_type
 
-# On a GPU, one kernel has the gradient of the polar factors of a square matrix up to this size.
-_FUSED_POLAR_SIZE = 4
-
 
 def _empty(x: Tensor, *sides: int, dtype: torch.dtype | None = None) -> Tensor:
     return x.new_empty((*x.shape[:-2], *sides), dtype=dtype or working_type(x))
@@ -106,7 +103,7 @@ def _polar_gradient(
     _check_finite: bool,
 ) -> Tensor:
     """P is Uᴴ x or x Uᴴ."""
-    if x.is_cuda and x.shape[-2] == x.shape[-1] <= _FUSED_POLAR_SIZE:
+    if x.is_cuda and x.shape[-2] == x.shape[-1] <= _core.FUSED_POLAR_SIZE:
         fused: Tensor = _fused_polar_gradient_operator(x, grad_u, grad_p, left, proper)
         return fused
     factors = _factors_of(x)

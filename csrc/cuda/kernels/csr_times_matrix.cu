@@ -177,8 +177,13 @@ pgl_status launch_with_packs(pgl_call *call, pgl_matrix y, const pgl_csr_product
     while (lane_bits < 5 && (1 << lane_bits) < job.packs) {
         lane_bits++;
     }
-    return launch(call, matrix_kernel<Index, T, P>,
-                  {tiling.count * pgl_ceil_div(job.packs, 1 << lane_bits)}, job, lane_bits);
+    auto blocks = [&](int bits) { return tiling.count * pgl_ceil_div(job.packs, 1 << bits); };
+    // While the device has room, narrower bands give each group a shorter walk.
+    while (lane_bits > 2 &&
+           blocks(lane_bits - 1) <= int64_t{2} * pgl_session_of(call)->multiprocessors) {
+        lane_bits--;
+    }
+    return launch(call, matrix_kernel<Index, T, P>, {blocks(lane_bits)}, job, lane_bits);
 }
 
 } // namespace

@@ -13,7 +13,7 @@
 namespace pgl::jacobi {
 
 // Up to this many rows, a matrix fits in the registers of one thread.
-constexpr int most_thread_rows = 4;
+constexpr int most_thread_rows = PGL_FUSED_POLAR_SIZE;
 
 constexpr int pack_bytes = 16;
 constexpr int most_lane_bits = 5;

@@ -4,7 +4,9 @@
 namespace pgl {
 namespace {
 
-// The rows that one lane reads. A group of lanes makes one total.
+static_assert(PGL_CUDA_CHAINS_PER_TOTAL == block_threads);
+
+// The rows that one lane reads. A group of lanes, up to a block, makes one total.
 template <typename T>
 struct Run {
     const T *start;
@@ -30,7 +32,7 @@ struct Run {
             }
         }
 #pragma unroll 1
-        for (int mask = lanes / 2; mask > 0; mask /= 2) {
+        for (int mask = lesser(lanes, warp_size) / 2; mask > 0; mask /= 2) {
             total = pgl_joined(reduction, total, exchange(total, mask));
         }
         return total;
@@ -45,9 +47,27 @@ struct Run {
     }
 };
 
+// Every thread of the block must call this. The first of each group gets its total.
+__device__ double join_warps(double total, int warps, pgl_reduction reduction) {
+    __shared__ double totals[block_threads / warp_size];
+    if (lane_index() == 0) {
+        totals[thread_in_block() / warp_size] = total;
+    }
+    __syncthreads();
+    if (thread_in_block() % (warps * warp_size) >= warp_size) {
+        return total;
+    }
+    total = totals[(thread_in_block() / warp_size) + (lane_index() % warps)];
+#pragma unroll 1
+    for (int mask = warps / 2; mask > 0; mask /= 2) {
+        total = pgl_joined(reduction, total, exchange(total, mask));
+    }
+    return total;
+}
+
 // A lane takes every so many rows of a column, so that its neighbours read neighbouring memory.
 template <typename T>
-__global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction reduction,
+__global__ void reduce_rows_kernel(pgl_matrix to, Matrix<T> a, pgl_reduction reduction,
                                    bool row_major, int lanes, int64_t tasks) {
     int64_t item = thread_index();
     const int lane = take_remainder(item, lanes);
@@ -68,8 +88,14 @@ __global__ void reduce_rows_kernel(Matrix<double> to, Matrix<T> a, pgl_reduction
     } else {
         total = run.template reduce<8>(reduction == PGL_LARGEST ? PGL_LARGEST : PGL_SMALLEST);
     }
-    if (active && lane == 0) {
-        to.set(item, share, col, total);
+    total = lanes > warp_size ? join_warps(total, lanes / warp_size, reduction) : total;
+    if (!active || lane > 0) {
+        return;
+    }
+    if (to.dtype == PGL_F64) {
+        Matrix<double>(to).set(item, share, col, total);
+    } else {
+        Matrix<float>(to).set(item, share, col, static_cast<float>(total));
     }
 }
 
@@ -100,13 +126,16 @@ pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
                                 pgl_reduction reduction) {
     const int64_t tasks = pgl_elements(to);
     const int64_t rows = pgl_ceil_div(a.rows, to.rows);
-    const int64_t wanted = pgl_reduces_across(a) ? 1 : pgl_min(rows / 8, warp_size);
+    // More than a warp is for chains that would be too long, or for a device that is far from full.
+    const bool few = tasks <= int64_t{2} * pgl_session_of(call)->multiprocessors;
+    const int64_t most =
+        few ? block_threads : pgl_max(pgl_ceil_div(rows, PGL_CHAIN_ROWS), warp_size);
+    const int64_t wanted = pgl_reduces_across(a) ? 1 : pgl_min(rows / 8, most);
     const int lanes = power_of_two_from(static_cast<int>(wanted));
     return with_type(a.dtype, [&](auto zero) {
         using T = decltype(zero);
-        return launch(call, reduce_rows_kernel<T>, {pgl_ceil_div(tasks * lanes, block_threads)},
-                      Matrix<double>(to), Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR,
-                      lanes, tasks);
+        return launch(call, reduce_rows_kernel<T>, {pgl_ceil_div(tasks * lanes, block_threads)}, to,
+                      Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR, lanes, tasks);
     });
 }
 
