@@ -13,12 +13,19 @@ def is_recording(torch: Any) -> bool:
     )
 
 
-def is_tracked(array: Any) -> bool:
-    """Whether it is a tensor that autograd, torch.compile or a tracer has to follow."""
+def is_tracked(array: Any, other: Any = None) -> bool:
+    """Whether either is a tensor that autograd, torch.compile or a tracer has to follow."""
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(array, torch.Tensor):
+    if torch is None:
         return False
-    needs_gradient = array.requires_grad and torch.is_grad_enabled()
+    tensor = torch.Tensor
+    if isinstance(array, tensor):
+        has_gradient = array.requires_grad or (isinstance(other, tensor) and other.requires_grad)
+    elif isinstance(other, tensor):
+        has_gradient = other.requires_grad
+    else:
+        return False
+    needs_gradient = has_gradient and torch.is_grad_enabled()
     return bool(needs_gradient or torch.compiler.is_compiling() or is_recording(torch))
 
 

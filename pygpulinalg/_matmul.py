@@ -50,10 +50,6 @@ def _pruning(top_k: int | None, threshold: float | None) -> tuple[int, float]:
     return min(most, 2**31), bar
 
 
-def _is_tracked(operand: Any) -> bool:
-    return is_tracked(operand._data if isinstance(operand, Stored) else operand)
-
-
 def product(a: Any, b: Any, top_k: int | None, threshold: float | None) -> Any:
     whole = top_k is None and threshold is None
     plan = whole and isinstance(a, Stored) and a._structure.plans[a._by_columns]
@@ -104,7 +100,9 @@ def matmul(a: Any, b: Any, /, *, top_k: int | None = None, threshold: float | No
     MemoryError
         If the result does not fit. Short of that, work is split to fit the memory that is free.
     """
-    if (_is_tracked(a) or _is_tracked(b)) and top_k is None and threshold is None:
+    left = a._data if isinstance(a, Stored) else a
+    right = b._data if isinstance(b, Stored) else b
+    if top_k is None and threshold is None and is_tracked(left, right):
         from ._torch import sparse
 
         if sparse.takes(a, b):

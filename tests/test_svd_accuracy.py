@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import pygpulinalg as pgl
 
 from .support.dense import DTYPES, gaussian, hard_matrices, hard_stack, with_values
-from .support.gate import assert_valid, check_svd
+from .support.gate import assert_right_values, assert_valid, check_svd
 
 SHAPES = [(1, 1), (2, 2), (3, 3), (1, 9), (9, 2), (16, 16), (33, 31), (17, 40), (64, 64), (67, 65)]
 TALL_SHAPES = [(1500, 1), (2100, 7), (20, 1300), (1100, 45), (160, 130)]
@@ -49,9 +49,9 @@ def test_full_factors(fw, shape, dtype):
 
 # Pairs of shapes that fall on the two sides of a boundary between kernels, size classes or routes.
 BOUNDARIES = [
-    *((n + extra, n + extra) for n in (4, 8, 16, 32, 48, 64, 80, 96, 112, 128) for extra in (0, 1)),
+    *((n + extra, n + extra) for n in (4, 8, 16, 32, 48, 64, 76, 96, 112, 128) for extra in (0, 1)),
     *((m + extra, 3) for m in (4, 256, 512, 1024) for extra in (0, 1)),
-    *((1100, n + extra) for n in (2, 4, 8, 16, 24, 32, 48, 64, 96) for extra in (0, 1)),
+    *((1100, n + extra) for n in (2, 4, 8, 16, 24, 32, 36, 48, 64, 96) for extra in (0, 1)),
     (168, 168),
     (256, 256),
     (257, 257),
@@ -123,3 +123,24 @@ def test_subnormal_input_is_only_rounded(fw, dtype, n):
 @pytest.mark.parametrize("n", [3, 80])
 def test_values_up_to_the_largest_number(fw, dtype, n):
     check_svd(fw, with_values(n, n, np.linspace(0.9, 0.1, n) * np.finfo(dtype).max, dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(700, 300), (4500, 70)], ids=str)
+def test_entries_of_one_size_whose_rounding_errors_add_up(fw, shape, dtype):
+    signs = np.sign(gaussian(shape, dtype).view(float)).view(dtype)
+    for size in (0.1, 0.3, 0.013):
+        check_svd(fw, signs * size)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("n", [3, 20, 70])
+@pytest.mark.parametrize("last", [0.9, 0.55, 0.25])
+def test_long_runs_of_equal_rows(fw, last, n, dtype):
+    """Only one row of each run is measured, since a sum over all would be biased too."""
+    values = np.append(np.ones(n - 1), last)
+    distinct = with_values(n, n, values, dtype)
+    x = fw.array(distinct.repeat(1024, 0))
+    u, s, vh = map(fw.host, pgl.svd(x, full_matrices=False))
+    assert_valid(distinct, u[::1024] * 32, s / 32, vh)
+    assert_right_values(fw.host(pgl.svdvals(x)) / 32, values)

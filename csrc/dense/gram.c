@@ -2,7 +2,8 @@
 
    Rows are cut into runs that BLAS multiplies as one batch, and the results are then summed. That
    fills a GPU when g is small, and keeps the rounding error from growing with the number of rows,
-   as it would in one long sum over a constant column. */
+   as it would in one long sum over a constant column. Double precision has no digits to spare, so
+   its runs are as short as the accuracy gate needs. */
 #include "core/arena.h"
 #include "core/backend.h"
 #include "dense/blas.h"
@@ -17,11 +18,26 @@ typedef struct {
     int64_t run;
 } gram_plan;
 
+/* Where terms repeat, so do their rounding errors: a sum of n is off by up to n / 8 eps. */
+static double bias_per_row(pgl_matrix a) {
+    return (pgl_is_complex(a.dtype) ? 2 : 1) * DBL_EPSILON / 8;
+}
+
+static int64_t rows_per_run(pgl_matrix a) {
+    int64_t quickest = a.cols <= 256 ? 1024 : 2048;
+    double safe = 0.4 * pgl_gate(a.dtype, a.cols) / bias_per_row(a);
+    return safe < (double)quickest ? (int64_t)safe / 64 * 64 : quickest;
+}
+
+double pgl_gram_bias(pgl_matrix a) {
+    return (double)pgl_min(a.rows, rows_per_run(a)) * bias_per_row(a);
+}
+
 static gram_plan plan_for(pgl_matrix a, int64_t first_col) {
     bool worth_blocks = pgl_times(pgl_elements(a), a.cols) >= ((int64_t)1 << 32) && a.cols > 128;
     return (gram_plan){.first_col = first_col,
                        .width = worth_blocks ? 128 * pgl_ceil_div(a.cols, 512) : a.cols,
-                       .run = a.cols <= 256 ? 1024 : 2048};
+                       .run = rows_per_run(a)};
 }
 
 static pgl_status multiply_upper_blocks(pgl_call *call, pgl_matrix g, pgl_matrix a, gram_plan plan,

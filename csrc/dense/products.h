@@ -7,6 +7,10 @@
 /* A new g = a^H a, summed in double precision, in whichever layout is cheapest. */
 pgl_status pgl_gram(pgl_call *call, pgl_matrix a, pgl_matrix *g);
 
+/* The relative error that an entry of g has at most, as when the entries of `a` are all of one
+   size. For random ones it is a few eps. */
+double pgl_gram_bias(pgl_matrix a);
+
 /* Renews such a g after the columns of a from `first_col` on have changed. */
 pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t first_col);
 

@@ -35,35 +35,36 @@ static bool may_need_vectors(const pgl_svd_job *job) {
     return job->u.data || !(pgl_is_single(job->a.dtype) || job->largest_only);
 }
 
-/* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. */
+/* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. The eigensolver's
+   errors are relative to the largest of them, and the bias of the Gram matrix to their mean. */
 static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     int64_t n = job->a.cols;
-    double most = safe_growth(n);
-    if (job->u.data == NULL) {
-        /* Errors of the Gram matrix show in s multiplied by the condition number. */
-        bool safe = !may_need_vectors(job) || squares[0] < most * most * squares[n - 1];
-        return safe ? PRODUCT_IN_DOUBLE : REPAIR;
+    if (!may_need_vectors(job)) {
+        return PRODUCT_IN_DOUBLE;
     }
     if (squares[n - 1] <= 0) {
         return REPAIR;
     }
-    double sum = 0;
+    double mean = 0;
     double inverses = 0;
     double squared_inverses = 0;
     for (int64_t col = 0; col < n; col++) {
         double inverse = squares[0] / squares[col];
-        sum += squares[col];
+        mean += 1 / inverse / (double)n;
         inverses += inverse;
         squared_inverses += inverse * inverse;
     }
-    /* What errors of the Gram matrix, and of the product a (v / s), are multiplied by in u^H u. */
-    double gram_growth = sqrt(squared_inverses / (double)n);
-    double product_growth = sqrt(sum / squares[0] * inverses) / (double)n;
-    if (gram_growth > (pgl_is_single(job->a.dtype) ? SINGLE_GROWTH : most)) {
+    /* What errors of the Gram matrix are multiplied by in u^H u, or without u in s. */
+    double growth = sqrt(job->u.data ? squared_inverses / (double)n : squares[0] / squares[n - 1]);
+    bool biased = growth * mean * pgl_gram_bias(job->a) > 0.8 * pgl_gate(job->a.dtype, n);
+    if (biased || growth > (pgl_is_single(job->a.dtype) ? SINGLE_GROWTH : safe_growth(n))) {
         return REPAIR;
     }
+    /* The same for errors of the product a (v / s). */
+    double product_growth = sqrt(mean * inverses / (double)n);
     bool normal_floats = squares[n - 1] > 1e-40 && squares[0] < 1e40;
-    return normal_floats && product_growth <= most ? PRODUCT_IN_OWN_PRECISION : PRODUCT_IN_DOUBLE;
+    return normal_floats && product_growth <= safe_growth(n) ? PRODUCT_IN_OWN_PRECISION
+                                                             : PRODUCT_IN_DOUBLE;
 }
 
 /* Writes v. Signs are fixed on the small x of u = q x, which saves a pass over u. */

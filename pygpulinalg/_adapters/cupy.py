@@ -3,6 +3,9 @@
 from typing import Any, ClassVar
 
 import cupy
+from cupy import ndarray
+from cupy.cuda import get_current_stream
+from cupy.cuda.runtime import getDevice
 from numpy.typing import NDArray
 
 from .. import _cuda
@@ -13,26 +16,25 @@ class CupyAdapter(ScipyStyleAdapter):
     working_types: ClassVar = {cupy.dtype(name): code for code, name in enumerate(WORKING_TYPES)}
 
     def __init__(self, array: Any, name: str) -> None:
-        if type(array) is not cupy.ndarray:
+        if type(array) is not ndarray:
             refuse_sparse(array, name)
         _cuda.load()
         self.device = array.data.device_id
-        self.stream = cupy.cuda.get_current_stream(self.device).ptr
+        self.stream = get_current_stream(self.device).ptr
 
     def serves(self, array: Any) -> bool:
-        return type(array) is cupy.ndarray and array.data.device_id == self.device
+        return type(array) is ndarray and array.data.device_id == self.device
 
     def plain_address(self, array: Any) -> int:
-        if type(array) is not cupy.ndarray or not array._c_contiguous:
+        if type(array) is not ndarray or not array._c_contiguous:
             return 0
         memory = array.data
         address: int = memory.ptr
-        is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
-        return address if is_here and address % array.itemsize == 0 else 0
+        return address if memory.device_id == self.device == getDevice() else 0
 
     def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
-        made = cupy.ndarray(shape, array.dtype)
-        return made, made.data.ptr, cupy.cuda.get_current_stream(self.device).ptr
+        made = ndarray(shape, array.dtype)
+        return made, made.data.ptr, get_current_stream(self.device).ptr
 
     def export(self, array: Any, name: str) -> object:
         dtype = array.dtype
@@ -45,7 +47,7 @@ class CupyAdapter(ScipyStyleAdapter):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         try:
-            array = cupy.ndarray(shape, dtype)
+            array = ndarray(shape, dtype)
         except cupy.cuda.runtime.CUDARuntimeError as error:
             # Its pools raise a MemoryError of their own, but its other allocators do not.
             if error.status == cupy.cuda.runtime.errorMemoryAllocation:

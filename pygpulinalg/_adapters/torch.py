@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import torch
 from numpy.typing import NDArray
+from torch import Tensor, strided
 from torch.autograd import forward_ad
 
 from .. import _cuda
@@ -30,7 +31,7 @@ _TYPESTRS = {
 _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in _TYPESTRS}
 
 
-def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
+def _refuse_gradients(tensor: Tensor, name: str) -> None:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise NotImplementedError(
             f"{name} has requires_grad=True, but this operation has no gradient; "
@@ -39,7 +40,7 @@ def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
     refuse_tangent(tensor, name)
 
 
-def refuse_tangent(tensor: torch.Tensor, name: str) -> None:
+def refuse_tangent(tensor: Tensor, name: str) -> None:
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
         raise NotImplementedError(
             f"{name} has a forward-mode tangent, but pygpulinalg has only the reverse mode; "
@@ -47,7 +48,7 @@ def refuse_tangent(tensor: torch.Tensor, name: str) -> None:
         )
 
 
-def _alone(values: torch.Tensor) -> torch.Tensor:
+def _alone(values: Tensor) -> Tensor:
     """torch.compile fails on a tensor that is a view of a sparse one."""
     return values if values.requires_grad else values.detach()
 
@@ -55,15 +56,15 @@ def _alone(values: torch.Tensor) -> torch.Tensor:
 class TorchAdapter(Adapter):
     working_types: ClassVar = {_DTYPES[name]: code for code, name in enumerate(WORKING_TYPES)}
 
-    def __init__(self, array: torch.Tensor, name: str) -> None:
+    def __init__(self, array: Tensor, name: str) -> None:
         if not torch.compiler.is_compiling() and is_recording(torch):
             raise NotImplementedError(
                 f"{name} is being traced, but this operation has no operator to record; "
                 "call it outside the trace, or use torch.compile"
             )
         # Results are made like this tensor, which is quicker than naming the device.
-        self._model = array if type(array) is torch.Tensor else torch.empty(0, device=array.device)
-        if array.layout is not torch.strided:
+        self._model = array if type(array) is Tensor else torch.empty(0, device=array.device)
+        if array.layout is not strided:
             raise TypeError(f"{name} has the layout {array.layout}; convert it to a dense tensor")
         if array.is_cuda:
             _cuda.load()
@@ -74,7 +75,7 @@ class TorchAdapter(Adapter):
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or a CUDA device")
 
     def serves(self, array: Any) -> bool:
-        is_plain = type(array) is torch.Tensor and array.layout is torch.strided
+        is_plain = type(array) is Tensor and array.layout is strided
         return is_plain and array.is_cuda and array.get_device() == self.device
 
     def plain_address(self, array: Any) -> int:
@@ -85,14 +86,14 @@ class TorchAdapter(Adapter):
             and forward_ad._current_level < 0
         ):
             address: int = array.data_ptr()
-            return address if address % array.itemsize == 0 else 0
+            return address
         return 0
 
     def empty_like(self, array: Any, shape: tuple[int, ...]) -> tuple[Any, int, int]:
         made = array.new_empty(*shape)
         return made, made.data_ptr(), torch._C._cuda_getCurrentRawStream(self.device)
 
-    def export(self, array: torch.Tensor, name: str) -> object:
+    def export(self, array: Tensor, name: str) -> object:
         _refuse_gradients(array, name)
         if array.is_neg():
             array = array.resolve_neg()
@@ -109,7 +110,7 @@ class TorchAdapter(Adapter):
             "owner": array,
         }
 
-    def export_target(self, array: torch.Tensor, name: str) -> object:
+    def export_target(self, array: Tensor, name: str) -> object:
         if array.is_neg():
             raise ValueError(f"{name} is a negated view; pass a plain tensor")
         if array.dtype is torch.complex32:
@@ -141,9 +142,9 @@ class TorchAdapter(Adapter):
         return host
 
     @staticmethod
-    def sparse_parts(matrix: torch.Tensor, name: str) -> SparseParts | None:
+    def sparse_parts(matrix: Tensor, name: str) -> SparseParts | None:
         layout = matrix.layout
-        if layout is torch.strided:
+        if layout is strided:
             return None
         shape = tuple(matrix.shape)
         check_is_matrix(name, shape)
@@ -168,7 +169,7 @@ class TorchAdapter(Adapter):
         return SparseParts("coo", shape, matrix._values(), col, row)
 
     @classmethod
-    def assemble(cls, model: torch.Tensor, parts: SparseParts) -> Any:
+    def assemble(cls, model: Tensor, parts: SparseParts) -> Any:
         return torch.sparse_compressed_tensor(
             parts.major,
             parts.minor,

@@ -117,6 +117,8 @@ class Plan:
             return None
         if not (0 < ndim < 3 and shape[0] == self._cols and width < 2**31):
             return None
+        if (source | values) % dtype.itemsize:
+            return None
         rows = self._rows
         try:
             y, target, stream = adapter.empty_like(x, (rows, width) if ndim == 2 else (rows,))

@@ -112,20 +112,34 @@ Layout plan(const pgl_call *call, const pgl_small_svd &svd) {
     return best;
 }
 
-// Whether the Gram route is quicker. It never is up to 64 x 64, where a call must not wait.
-bool is_outrun(const pgl_small_svd &svd) {
-    const pgl_matrix &a = svd.a;
-    if (svd.is_gram) {
-        return a.cols > (a.count <= 8 ? 56 : 64);
+// The limits here and below are where the times crossed on an H100. Tables are by type.
+bool is_short_stack(const pgl_matrix &a) {
+    return a.count <= 64;
+}
+
+bool is_outrun_by_eigh(const pgl_small_svd &svd) {
+    const double widest = (pgl_is_complex(svd.a.dtype) ? 36 : 48) * (svd.u.data ? 1 : 0.8);
+    return svd.a.cols > widest * (is_short_stack(svd.a) ? 1 : 1.25);
+}
+
+// It never is up to 64 x 64, where a call must not wait.
+bool is_outrun_by_gram(const pgl_matrix &a) {
+    constexpr int widest[2][4] = {{most_columns, most_columns, 64, 52}, {76, 76, 64, 52}};
+    constexpr int64_t most_kib[] = {44, 30, 56, 44};
+    if (a.rows <= 64) {
+        return false;
     }
-    // By type. The Gram route is in double precision whatever the input.
-    constexpr int widest_of_few[] = {84, 84, 64, 100};
-    if (a.count <= 8 && a.cols > widest_of_few[a.dtype]) {
+    if (a.cols > widest[is_short_stack(a) ? 1 : 0][a.dtype]) {
         return true;
     }
     // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
+    // But that route has to repair double precision unless the matrix is tall.
+    const bool tall = a.rows >= 4 * a.cols;
     const int64_t column_bytes = a.rows * pgl_dtype_size(a.dtype);
-    return column_bytes > 1024 && a.rows >= 4 * a.cols && a.cols >= 12 &&
+    if (column_bytes * a.cols > most_kib[a.dtype] * PGL_KIB) {
+        return tall || pgl_is_single(a.dtype);
+    }
+    return tall && column_bytes > 1024 && a.cols >= 12 &&
            pgl_times(a.count, column_bytes * a.cols * a.cols) > 400'000'000;
 }
 
@@ -149,8 +163,10 @@ bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
     }
     const int width = svd->u.data ? svd->u.cols : svd->a.cols;
     const int64_t most_bytes = int64_t{warp_size} * jacobi::most_packs * jacobi::pack_bytes;
+    const bool outrun =
+        svd->is_gram ? jacobi::is_outrun_by_eigh(*svd) : jacobi::is_outrun_by_gram(svd->a);
     return width <= jacobi::most_columns &&
-           svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes && !jacobi::is_outrun(*svd) &&
+           svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes && !outrun &&
            jacobi::fits(call, jacobi::lay_out(*svd, jacobi::choose_lane_bits(call, *svd), 1));
 }
 

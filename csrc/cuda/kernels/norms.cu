@@ -66,6 +66,7 @@ __device__ double join_warps(double total, int warps, pgl_reduction reduction) {
 }
 
 // A lane takes every so many rows of a column, so that its neighbours read neighbouring memory.
+// Where columns are contiguous, a group keeps to one stretch of them, which spares the TLB.
 template <typename T>
 __global__ void reduce_rows_kernel(pgl_matrix to, Matrix<T> a, pgl_reduction reduction,
                                    bool row_major, int lanes, int64_t tasks) {
@@ -76,9 +77,11 @@ __global__ void reduce_rows_kernel(pgl_matrix to, Matrix<T> a, pgl_reduction red
     const int outer = take_remainder(item, row_major ? to.rows : to.cols);
     const int share = row_major ? outer : inner;
     const int col = row_major ? inner : outer;
-    const int first = (share * lanes) + lane;
-    const int step = to.rows * lanes;
-    const int count = active && first < a.rows ? ((a.rows - 1 - first) / step) + 1 : 0;
+    const int share_rows = (((a.rows - 1) / (to.rows * lanes)) + 1) * lanes;
+    const int64_t first = (int64_t{share} * (row_major ? lanes : share_rows)) + lane;
+    const int64_t end = row_major ? a.rows : lesser<int64_t>(first - lane + share_rows, a.rows);
+    const int step = row_major ? to.rows * lanes : lanes;
+    const int count = active && first < end ? (static_cast<int>(end - 1 - first) / step) + 1 : 0;
     const Run<T> run{a.address(item, first, col), a.row_stride * step, count, lanes};
     double total = 0;
     if (reduction == PGL_SUM) {
