@@ -165,11 +165,24 @@ PGL_ELEMENT_FUNCTION double pgl_reduction_start(pgl_reduction reduction) {
     return reduction == PGL_SMALLEST ? INFINITY : 0;
 }
 
+PGL_ELEMENT_FUNCTION bool pgl_are_safe_squares(double sum) {
+    return sum > 0x1p-900 && sum < INFINITY;
+}
+
+/* hypot takes ten times as long as a root. */
+PGL_ELEMENT_FUNCTION double pgl_magnitude(pgl_number value) {
+    if (value.im == 0) {
+        return fabs(value.re);
+    }
+    double squares = (value.re * value.re) + (value.im * value.im);
+    return pgl_are_safe_squares(squares) ? sqrt(squares) : hypot(value.re, value.im);
+}
+
 PGL_ELEMENT_FUNCTION double pgl_reduced(pgl_reduction reduction, double total, pgl_number value) {
     if (reduction == PGL_SQUARES) {
         return total + ((value.re * value.re) + (value.im * value.im));
     }
-    double size = value.im == 0 ? fabs(value.re) : hypot(value.re, value.im);
+    double size = pgl_magnitude(value);
     if (reduction == PGL_SUM || isnan(total) || isnan(size)) {
         return total + size;
     }
@@ -185,10 +198,6 @@ PGL_ELEMENT_FUNCTION double pgl_joined(pgl_reduction reduction, double total, do
         reduction = PGL_SUM;
     }
     return pgl_reduced(reduction, total, value);
-}
-
-PGL_ELEMENT_FUNCTION bool pgl_are_safe_squares(double sum) {
-    return sum > 0x1p-900 && sum < INFINITY;
 }
 
 /* Whether a singular value counts towards the rank. Zero never does. */

@@ -25,7 +25,7 @@ static bool gesvd_takes(pgl_matrix a, bool values_alone) {
     if (values_alone && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
         return true;
     }
-    return a.cols <= 12 && a.rows <= 4 * a.cols;
+    return a.cols <= (pgl_is_single(a.dtype) ? 12 : 20) && a.rows <= 4 * a.cols;
 }
 
 const pgl_backend pgl_host_backend = {

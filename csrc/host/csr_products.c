@@ -174,13 +174,14 @@ PGL_SPECIALISED bool sum_rows(pgl_dtype dtype, pgl_dtype type, bool checked, pgl
     for (int64_t row = 0; row < a.rows; row++) {
         int64_t end = pgl_load_index(type, a.pointers, row + 1);
         pgl_number sum = {0, 0};
-        for (; entry + 1 < end; entry += 2) {
+        int64_t odd = (end - entry) & 1;
+        if (odd && !add_terms(dtype, type, checked, &a, x, entry, 1, &sum)) {
+            return false;
+        }
+        for (entry += odd; entry < end; entry += 2) {
             if (!add_terms(dtype, type, checked, &a, x, entry, 2, &sum)) {
                 return false;
             }
-        }
-        if (entry < end && !add_terms(dtype, type, checked, &a, x, entry, 1, &sum)) {
-            return false;
         }
         entry = end;
         pgl_store(dtype, y, row, sum);

@@ -2,15 +2,30 @@
 #include "host/access.h"
 #include "host/primitives.h"
 
+/* So many chains run side by side, as each addition waits for the one before it. */
+#define CHAINS 4
+
 PGL_SPECIALISED double reduce_run(pgl_dtype dtype, const pgl_matrix *run, int64_t item, int64_t col,
                                   pgl_reduction reduction) {
     double total = pgl_reduction_start(reduction);
-    for (int64_t first = 0; first < run->rows; first += PGL_CHAIN_ROWS) {
-        double chain = pgl_reduction_start(reduction);
-        for (int64_t row = first; row < pgl_min(first + PGL_CHAIN_ROWS, run->rows); row++) {
-            chain = pgl_reduced(reduction, chain, pgl_get(dtype, run, item, row, col));
+    for (int64_t row = 0; row < run->rows;) {
+        int64_t end = pgl_min(row + ((int64_t)CHAINS * PGL_CHAIN_ROWS), run->rows);
+        double chains[CHAINS];
+        for (int i = 0; i < CHAINS; i++) {
+            chains[i] = pgl_reduction_start(reduction);
         }
-        total = pgl_joined(reduction, total, chain);
+        for (; row + CHAINS <= end; row += CHAINS) {
+            for (int i = 0; i < CHAINS; i++) {
+                chains[i] =
+                    pgl_reduced(reduction, chains[i], pgl_get(dtype, run, item, row + i, col));
+            }
+        }
+        for (; row < end; row++) {
+            chains[0] = pgl_reduced(reduction, chains[0], pgl_get(dtype, run, item, row, col));
+        }
+        for (int i = 0; i < CHAINS; i++) {
+            total = pgl_joined(reduction, total, chains[i]);
+        }
     }
     return total;
 }

@@ -34,9 +34,10 @@ PGL_SPECIALISED int64_t slot_of(const accumulator *row, int32_t col) {
     return slot;
 }
 
-/* `type` is that of b's indices. Returns the number of columns. */
-PGL_SPECIALISED int64_t accumulate_row(pgl_dtype dtype, pgl_dtype type, bool with_values, pgl_csr a,
-                                       pgl_csr b, int32_t row, accumulator into) {
+/* Returns the number of columns. */
+PGL_SPECIALISED int64_t accumulate_row(pgl_dtype dtype, bool with_values, pgl_csr a, pgl_csr b,
+                                       int32_t row, accumulator into) {
+    pgl_dtype type = b.index_type;
     int64_t found = 0;
     int64_t end = pgl_load_index(a.index_type, a.pointers, (int64_t)row + 1);
     for (int64_t entry = pgl_load_index(a.index_type, a.pointers, row); entry < end; entry++) {
@@ -167,46 +168,87 @@ PGL_SPECIALISED void write_row(pgl_dtype dtype, pgl_csr c, accumulator from, int
     }
 }
 
-/* Advances `c->nnz`. Without values, that is all it does to c. */
-PGL_SPECIALISED void multiply_rows(pgl_dtype dtype, pgl_dtype type, bool with_values,
-                                   const pgl_spgemm *product, accumulator into, pgl_row_range rows,
-                                   pgl_csr *c) {
-    pgl_csr a = product->a;
-    pgl_csr b = product->b;
-    pgl_csr to = *c;
+/* Advances the count of entries. Without values, that is all it does. */
+PGL_SPECIALISED void multiply_rows(pgl_dtype dtype, bool with_values, pgl_csr a, pgl_csr b,
+                                   accumulator into, pgl_row_range rows, pgl_csr to, int64_t *nnz) {
     for (int64_t row = rows.first; row < rows.end; row++) {
-        int64_t count = accumulate_row(dtype, type, with_values, a, b, (int32_t)row, into);
+        int64_t count = accumulate_row(dtype, with_values, a, b, (int32_t)row, into);
         if (with_values) {
             write_row(dtype, to, into, count);
         }
         to.nnz += count;
         pgl_end_row(&to, with_values, row);
     }
-    c->nnz = to.nnz;
+    *nnz = to.nnz;
 }
 
-/* The usual case gets loops of its own, without the tests for the others. */
-PGL_SPECIALISED void multiply_some(pgl_dtype dtype, bool with_values, const pgl_spgemm *product,
-                                   pgl_row_range rows, pgl_csr *c) {
+/* The same where no column is hashed, and all indices are of this type. */
+PGL_SPECIALISED void multiply_usual(pgl_dtype dtype, pgl_dtype type, bool with_values,
+                                    const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
     accumulator into = *(const accumulator *)product->plan;
-    if (into.hashed == NULL && product->a.index_type == PGL_I32 &&
-        product->b.index_type == PGL_I32 && c->index_type == PGL_I32) {
-        multiply_rows(dtype, PGL_I32, with_values, product, into, rows, c);
+    pgl_csr a = product->a;
+    pgl_csr b = product->b;
+    pgl_csr to = *c;
+    into.hashed = NULL;
+    a.index_type = b.index_type = to.index_type = type;
+    multiply_rows(dtype, with_values, a, b, into, rows, to, &c->nnz);
+}
+
+PGL_SPECIALISED void multiply_typed(pgl_dtype dtype, bool with_values, const pgl_spgemm *product,
+                                    pgl_row_range rows, pgl_csr *c) {
+    if (product->b.index_type == PGL_I32) {
+        multiply_usual(dtype, PGL_I32, with_values, product, rows, c);
     } else {
-        multiply_rows(dtype, product->b.index_type, with_values, product, into, rows, c);
+        multiply_usual(dtype, PGL_I64, with_values, product, rows, c);
     }
 }
 
-PGL_VECTORISED void count_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
-    multiply_some(PGL_F64, false, product, rows, c);
+/* In one function for all types, the compiler leaves the inner loops too few registers. */
+PGL_VECTORISED void fill_f32(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    multiply_typed(PGL_F32, true, product, rows, c);
 }
 
-PGL_VECTORISED void fill_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
-    PGL_FOR_TYPE(c->dtype, multiply_some, true, product, rows, c);
+PGL_VECTORISED void fill_f64(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    multiply_typed(PGL_F64, true, product, rows, c);
+}
+
+PGL_VECTORISED void fill_c64(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    multiply_typed(PGL_C64, true, product, rows, c);
+}
+
+PGL_VECTORISED void fill_c128(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    multiply_typed(PGL_C128, true, product, rows, c);
+}
+
+static bool is_usual(const pgl_spgemm *product) {
+    const accumulator *into = product->plan;
+    return into->hashed == NULL && product->a.index_type == product->b.index_type;
+}
+
+static void count_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    if (is_usual(product)) {
+        multiply_typed(PGL_F64, false, product, rows, c);
+    } else {
+        multiply_rows(PGL_F64, false, product->a, product->b, *(const accumulator *)product->plan,
+                      rows, *c, &c->nnz);
+    }
+}
+
+typedef void row_worker(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c);
+
+static void fill_some(const pgl_spgemm *product, pgl_row_range rows, pgl_csr *c) {
+    static row_worker *const by_type[] = {
+        [PGL_F32] = fill_f32, [PGL_F64] = fill_f64, [PGL_C64] = fill_c64, [PGL_C128] = fill_c128};
+    if (is_usual(product) && c->index_type == product->b.index_type) {
+        by_type[c->dtype](product, rows, c);
+    } else {
+        PGL_FOR_TYPE(c->dtype, multiply_rows, true, product->a, product->b,
+                     *(const accumulator *)product->plan, rows, *c, &c->nnz);
+    }
 }
 
 static pgl_status multiply(pgl_call *call, const pgl_spgemm *product, pgl_csr *c,
-                           void (*some)(const pgl_spgemm *, pgl_row_range, pgl_csr *)) {
+                           row_worker *some) {
     const accumulator *into = product->plan;
     memset(into->last_row, 0xff, (size_t)into->slots * sizeof *into->last_row);
     for (int64_t first = 0; first < product->a.rows; first += ROWS_BETWEEN_POLLS) {
