@@ -2,13 +2,6 @@
 #include "core/arena.h"
 #include "sparse/sparse.h"
 
-static pgl_csr shaped_like(const pgl_csr *a, bool transpose) {
-    return (pgl_csr){.rows = transpose ? a->cols : a->rows,
-                     .cols = transpose ? a->rows : a->cols,
-                     .dtype = a->dtype,
-                     .index_type = PGL_I32};
-}
-
 static pgl_status from_dense(pgl_call *call, const pgl_array *dense, bool by_columns,
                              pgl_dtype dtype) {
     if (dense->ndim != 2) {
@@ -30,7 +23,7 @@ static pgl_status from_dense(pgl_call *call, const pgl_array *dense, bool by_col
                     .dtype = dtype,
                     .index_type = PGL_I32,
                     .values = packed.data};
-    pgl_csr result = shaped_like(&full, false);
+    pgl_csr result = pgl_shaped_like(&full, false);
     return call->backend->csr_drop_zeros(call, &result, &full, pgl_place_matrix);
 }
 
@@ -42,7 +35,7 @@ static pgl_status from_sparse(pgl_call *call, const pgl_operand *a, bool by_colu
     shape[a->format == PGL_CSC] = stored.rows;
     shape[a->format != PGL_CSC] = stored.cols;
     bool transpose = by_columns != (a->format == PGL_CSC);
-    pgl_csr result = shaped_like(&stored, transpose);
+    pgl_csr result = pgl_shaped_like(&stored, transpose);
     if (transpose || !stored.canonical) {
         pgl_record_step(call, PGL_STEP_REORDER);
         return call->backend->csr_reorder(call, &result, &stored, transpose, pgl_place_matrix);
@@ -75,7 +68,7 @@ pgl_status pgl_drop_zeros(pgl_call *call, const pgl_operand *a) {
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored;
     PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), &stored));
-    pgl_csr result = shaped_like(&stored, false);
+    pgl_csr result = pgl_shaped_like(&stored, false);
     PGL_TRY(call->backend->csr_drop_zeros(call, &result, &stored, pgl_place_matrix));
     return call->backend->wait(call);
 }
@@ -87,9 +80,10 @@ pgl_status pgl_add(pgl_call *call, const pgl_operand *a, const pgl_operand *b, b
     pgl_csr right;
     PGL_TRY(pgl_describe(call, a, dtype, &left));
     PGL_TRY(pgl_describe(call, b, dtype, &right));
-    PGL_TRY(pgl_set_index_type(call, left.index_type == PGL_I64 ? &right : &left,
-                               left.index_type == PGL_I64 ? PGL_I64 : right.index_type));
-    pgl_csr result = shaped_like(&left, false);
+    pgl_dtype index_type = left.index_type == PGL_I64 ? PGL_I64 : right.index_type;
+    PGL_TRY(pgl_set_index_type(call, &left, index_type));
+    PGL_TRY(pgl_set_index_type(call, &right, index_type));
+    pgl_csr result = pgl_shaped_like(&left, false);
     PGL_TRY(call->backend->csr_add(call, &result, &left, &right, subtract, pgl_place_matrix));
     return call->backend->wait(call);
 }
@@ -98,7 +92,7 @@ pgl_status pgl_slice_rows(pgl_call *call, const pgl_operand *a, int64_t first, i
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored;
     PGL_TRY(pgl_describe(call, a, pgl_working_type(a->data.dtype), &stored));
-    pgl_csr result = shaped_like(&stored, false);
+    pgl_csr result = pgl_shaped_like(&stored, false);
     PGL_TRY(pgl_copy_rows(call, &stored, first, end, &result, pgl_place_matrix));
     return call->backend->wait(call);
 }
@@ -112,7 +106,7 @@ static pgl_status place_with_sources(pgl_call *call, pgl_csr *c) {
 pgl_status pgl_transpose_structure(pgl_call *call, const pgl_operand *a, int layers) {
     PGL_TRY(pgl_refuse_building(call));
     pgl_csr stored = a->structure;
-    pgl_csr result = shaped_like(&stored, true);
+    pgl_csr result = pgl_shaped_like(&stored, true);
     result.rows *= layers;
     PGL_TRY(call->backend->csr_sort_sources(call, &result, &stored, place_with_sources));
     return call->backend->wait(call);

@@ -70,12 +70,11 @@ pgl_status pgl_add_row_lengths(pgl_call *call, int64_t *host, const pgl_csr *csr
 
 pgl_status pgl_reorder_into(pgl_call *call, pgl_csr *to, const pgl_csr *from, bool transpose) {
     pgl_record_step(call, PGL_STEP_REORDER);
-    *to = (pgl_csr){.rows = transpose ? from->cols : from->rows,
-                    .cols = transpose ? from->rows : from->cols,
-                    .nnz = from->nnz,
-                    .dtype = from->dtype,
-                    .index_type = to->index_type,
-                    .canonical = true};
+    pgl_dtype index_type = to->index_type;
+    *to = pgl_shaped_like(from, transpose);
+    to->index_type = index_type;
+    to->nnz = from->nnz;
+    to->canonical = true;
     PGL_TRY(pgl_place_in_arena(call, to));
     pgl_mark mark = call->arena;
     PGL_TRY(call->backend->csr_reorder(call, to, from, transpose, pgl_keep_place));

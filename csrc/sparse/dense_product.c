@@ -15,15 +15,17 @@ pgl_status pgl_stage_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *rea
     return pgl_new_matrix(call, a.dtype, 1, a.rows, a.cols, PGL_ROW_MAJOR, ready);
 }
 
+pgl_status pgl_pack_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *ready) {
+    PGL_TRY(pgl_stage_dense_operand(call, a, ready));
+    return ready->data == a.data ? PGL_OK : pgl_copy(call, *ready, a);
+}
+
 static pgl_status multiply_columns(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                    pgl_matrix x) {
     pgl_matrix x_ready;
     pgl_matrix y_ready;
-    PGL_TRY(pgl_stage_dense_operand(call, x, &x_ready));
+    PGL_TRY(pgl_pack_dense_operand(call, x, &x_ready));
     PGL_TRY(pgl_stage_dense_operand(call, y, &y_ready));
-    if (x_ready.data != x.data) {
-        PGL_TRY(pgl_copy(call, x_ready, x));
-    }
     PGL_TRY(call->backend->csr_multiply(call, y_ready, product, x_ready));
     return y_ready.data == y.data ? PGL_OK : pgl_copy(call, y, y_ready);
 }

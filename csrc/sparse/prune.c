@@ -53,7 +53,7 @@ static pgl_status new_store(pgl_call *call, const pgl_csr *c, collection *so_far
 static pgl_status by_panels(pgl_call *call, pgl_csr *c, const pgl_spgemm *product,
                             pgl_pruning rule) {
     /* Cutting rows depends on the memory that is left, and a second pass must get the same bits. */
-    call->settings.disabled_steps |= rule.bar >= 0 ? 1U << PGL_STEP_CUT_ROWS : 0;
+    call->settings.disabled_steps |= rule.bar >= 0 ? UINT64_C(1) << PGL_STEP_CUT_ROWS : 0;
     collection first = {.rule = rule};
     pgl_mark mark = call->arena;
     PGL_TRY(new_store(call, c, &first));

@@ -5,8 +5,7 @@ static pgl_status read_packed(pgl_call *call, const pgl_array *array, pgl_dtype 
                               pgl_matrix *packed) {
     pgl_matrix given;
     PGL_TRY(pgl_read_as_stack(call, array, 2, dtype, &given));
-    PGL_TRY(pgl_stage_dense_operand(call, given, packed));
-    return packed->data == given.data ? PGL_OK : pgl_copy(call, *packed, given);
+    return pgl_pack_dense_operand(call, given, packed);
 }
 
 pgl_status pgl_sample(pgl_call *call, const pgl_operand *a, const pgl_array *left,

@@ -23,6 +23,14 @@ static inline pgl_status pgl_refuse_building(pgl_call *call) {
                                     "that, and its first product, beforehand");
 }
 
+/* A descriptor without entries or arrays. */
+static inline pgl_csr pgl_shaped_like(const pgl_csr *a, bool transpose) {
+    return (pgl_csr){.rows = transpose ? a->cols : a->rows,
+                     .cols = transpose ? a->rows : a->cols,
+                     .dtype = a->dtype,
+                     .index_type = PGL_I32};
+}
+
 static inline void pgl_widen_if_needed(const pgl_call *call, pgl_csr *csr) {
     if (csr->nnz > call->settings.index_limit) {
         csr->index_type = PGL_I64;
@@ -70,5 +78,8 @@ pgl_status pgl_add_row_lengths(pgl_call *call, int64_t *host, const pgl_csr *csr
 
 /* A view of a dense operand that the back end's product can take, or else room for a copy. */
 pgl_status pgl_stage_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *ready);
+
+/* The same, with the copy made. */
+pgl_status pgl_pack_dense_operand(pgl_call *call, pgl_matrix a, pgl_matrix *ready);
 
 #endif

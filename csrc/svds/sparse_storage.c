@@ -127,8 +127,7 @@ static pgl_status update(pgl_call *call, pgl_matrix to, const pgl_csr *a, pgl_ma
     }
     pgl_matrix x_ready;
     pgl_matrix product;
-    PGL_TRY(pgl_stage_dense_operand(call, x, &x_ready));
-    PGL_TRY(x_ready.data == x.data ? PGL_OK : pgl_copy(call, x_ready, x));
+    PGL_TRY(pgl_pack_dense_operand(call, x, &x_ready));
     PGL_TRY(add ? pgl_new_matrix(call, x.dtype, 1, to.rows, to.cols, PGL_ROW_MAJOR, &product)
                 : pgl_stage_dense_operand(call, to, &product));
     PGL_TRY(call->backend->csr_multiply(call, product, &(pgl_csr_product){.a = *a, .checked = true},
