@@ -72,8 +72,7 @@ typedef struct {
     bool left, proper;
 } pgl_polar_form;
 
-/* On a GPU, square matrices up to this size have kernels for the polar factors and their gradient.
- */
+/* Up to this size, a GPU has one kernel for square polar factors, and one for their gradient. */
 enum {
     PGL_FUSED_POLAR_SIZE = 4
 };
@@ -264,8 +263,7 @@ struct pgl_backend {
     pgl_status (*jacobi)(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *host_fault);
     /* For the matrices whose polar factors `jacobi` takes. */
     pgl_status (*polar_gradient)(pgl_call *call, const pgl_polar_gradient_job *job);
-    /* Whether gesvd is faster than the Gram route, for all the values alone or for any other job.
-     */
+    /* Whether gesvd is faster than the Gram route. The flag asks for all values, alone. */
     bool (*gesvd_takes)(pgl_matrix a, bool values_alone);
 
     /* ---- Sparse. A new matrix comes with its shape, and gets its `nnz` before `place` runs. ----
