@@ -58,7 +58,9 @@ def _error(name: str, x: torch.Tensor, values: torch.Tensor, result: Any) -> flo
     elif name == "pinv":
         # X A projects on the directions that are kept, which is well defined to eps over the gap.
         kept = values > RTOL * values[..., :1]
-        projector = gate.widen(found) @ gate.widen(x)
+        # In parts, as the rounding errors of one long sum would pass the gate themselves.
+        parts = zip(found.chunk(64, -1), x.chunk(64, -2), strict=True)
+        projector = sum(gate.widen(left) @ gate.widen(right) for left, right in parts)
         misses = torch.linalg.matrix_norm(projector @ projector.mH - projector)
         misses += (projector.diagonal(0, -2, -1).sum(-1) - kept.sum(-1)).abs() / x.shape[-1] ** 0.5
         errors = misses * values.where(kept, torch.inf).amin(-1) / values.norm(dim=-1)

@@ -187,7 +187,8 @@ PGL_ELEMENT_FUNCTION double pgl_reduced(pgl_reduction reduction, double total, p
         return total + size;
     }
     if (reduction == PGL_LENGTH) {
-        return size == 0 ? total : hypot(total, size);
+        const pgl_number both = {total, size};
+        return pgl_magnitude(both);
     }
     return (size > total) == (reduction == PGL_LARGEST) ? size : total;
 }

@@ -46,7 +46,11 @@ pgl_status pgl_jacobi_to_host(pgl_call *call, pgl_small_svd svd, double *values)
 }
 
 static pgl_small_svd as_small_svd(const pgl_svd_job *job) {
-    return (pgl_small_svd){.a = job->a, .u = job->u, .v = job->v, .lead = job->lead};
+    return (pgl_small_svd){.a = job->a,
+                           .u = job->u,
+                           .v = job->v,
+                           .lead = job->lead,
+                           .largest_only = job->largest_only};
 }
 
 static pgl_status by_jacobi(pgl_call *call, const pgl_svd_job *job) {

@@ -118,14 +118,21 @@ bool is_short_stack(const pgl_matrix &a) {
 }
 
 bool is_outrun_by_eigh(const pgl_small_svd &svd) {
-    const double widest = (pgl_is_complex(svd.a.dtype) ? 36 : 48) * (svd.u.data ? 1 : 0.8);
-    return svd.a.cols > widest * (is_short_stack(svd.a) ? 1 : 1.25);
+    const double of_short = svd.u.data ? 1 : 0.62;
+    const double of_long = svd.u.data ? 1.25 : 1;
+    return svd.a.cols >
+           (pgl_is_complex(svd.a.dtype) ? 36 : 48) * (is_short_stack(svd.a) ? of_short : of_long);
 }
 
-// It never is up to 64 x 64, where a call must not wait.
-bool is_outrun_by_gram(const pgl_matrix &a) {
+// Up to 64 x 64, svd and svdvals must not wait, which the Gram route does.
+bool is_outrun_by_gram(const pgl_small_svd &svd) {
+    const pgl_matrix &a = svd.a;
+    constexpr int widest_for_largest[] = {56, 30, 44, 22};
     constexpr int widest[2][4] = {{most_columns, most_columns, 64, 52}, {76, 76, 64, 52}};
     constexpr int64_t most_kib[] = {44, 30, 56, 44};
+    if (svd.largest_only && is_short_stack(a) && a.cols > widest_for_largest[a.dtype]) {
+        return true;
+    }
     if (a.rows <= 64) {
         return false;
     }
@@ -164,7 +171,7 @@ bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
     const int width = svd->u.data ? svd->u.cols : svd->a.cols;
     const int64_t most_bytes = int64_t{warp_size} * jacobi::most_packs * jacobi::pack_bytes;
     const bool outrun =
-        svd->is_gram ? jacobi::is_outrun_by_eigh(*svd) : jacobi::is_outrun_by_gram(svd->a);
+        (svd->is_gram ? jacobi::is_outrun_by_eigh : jacobi::is_outrun_by_gram)(*svd);
     return width <= jacobi::most_columns &&
            svd->a.rows * pgl_dtype_size(svd->a.dtype) <= most_bytes && !outrun &&
            jacobi::fits(call, jacobi::lay_out(*svd, jacobi::choose_lane_bits(call, *svd), 1));
