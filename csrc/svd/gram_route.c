@@ -17,6 +17,9 @@
 /* An error of double precision that is magnified so far is one of single precision. */
 #define SINGLE_GROWTH (FLT_EPSILON / DBL_EPSILON)
 
+/* How far the error of a product in single precision may be magnified. */
+#define SAFE_PRODUCT_GROWTH 4.0
+
 /* A run of matrices that is treated apart must have about this many elements to pay for it. */
 #define RUN_ELEMENTS (1 << 20)
 
@@ -26,9 +29,10 @@ typedef enum {
     REPAIR
 } treatment;
 
-/* How far an error of a few eps may be magnified and stay well inside the gate. */
+/* How far the eigensolver's error may be magnified and stay well inside the gate. It is a few eps,
+   and in a large matrix grows as the gate does. */
 static double safe_growth(int64_t n) {
-    return pgl_gate(PGL_F64, n) / (25 * DBL_EPSILON);
+    return fmin(pgl_gate(PGL_F64, n) / (25 * DBL_EPSILON), 16);
 }
 
 static bool may_need_vectors(const pgl_svd_job *job) {
@@ -63,8 +67,8 @@ static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     /* The same for errors of the product a (v / s). */
     double product_growth = sqrt(mean * inverses / (double)n);
     bool normal_floats = squares[n - 1] > 1e-40 && squares[0] < 1e40;
-    return normal_floats && product_growth <= safe_growth(n) ? PRODUCT_IN_OWN_PRECISION
-                                                             : PRODUCT_IN_DOUBLE;
+    return normal_floats && product_growth <= SAFE_PRODUCT_GROWTH ? PRODUCT_IN_OWN_PRECISION
+                                                                  : PRODUCT_IN_DOUBLE;
 }
 
 /* Writes v. Signs are fixed on the small x of u = q x, which saves a pass over u. */
