@@ -116,7 +116,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = "fro") 
         If singular values are needed of a matrix that holds NaN or infinity. The other norms of
         such a matrix are NaN or infinity.
     """
-    if not isinstance(ord, (str, Real)) or ord not in _ORDER_NAMES:
+    if not isinstance(ord, (str, int, float, Real)) or ord not in _ORDER_NAMES:
         raise ValueError(f"ord is {ord!r}, but it must be one of {list(_ORDER_NAMES)}")
     if is_tracked(x):
         from ._torch import dense

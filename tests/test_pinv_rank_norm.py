@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pygpulinalg as pgl
+from pygpulinalg._testing import traced
 
 from .support.dense import DTYPES, gaussian, with_values
 
@@ -41,6 +42,37 @@ def test_a_deficient_rank(fw, shape, scale):
     np.testing.assert_allclose(
         fw.host(pgl.pinv(x)) * scale, np.linalg.pinv(host, rtol=1e-10), atol=1e-13
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(20, 20), (3, 50, 14), (70, 200), (150, 150)], ids=str)
+def test_full_rank_is_proved_only_where_it_holds(fw, shape, dtype):
+    *stack, m, n = shape
+    k = min(m, n)
+
+    def rank_and_proof(smallest, scale=1.0, rtol=None):
+        host = np.array(np.broadcast_to(with_values(m, n, np.ones(k), dtype), shape))
+        host.reshape(-1, m, n)[-1] = with_values(m, n, np.r_[np.ones(k - 1), smallest], dtype)
+        with traced(disable=["gesvd_first"]) as trace:
+            *others, last = fw.host(pgl.matrix_rank(fw.array(host * scale), rtol=rtol)).ravel()
+        assert others == [k] * (np.prod(stack, dtype=int) - 1)
+        return last, "full_rank" in trace.steps
+
+    assert rank_and_proof(1e-3) == (k, True)
+    assert rank_and_proof(1e-3, rtol=1e-6) == (k, True)
+    assert rank_and_proof(1.1e-5, rtol=1e-5) == (k, False)
+    assert rank_and_proof(0.9e-5, rtol=1e-5) == (k - 1, False)
+    assert rank_and_proof(1e-10) == (k, False)
+    for scale in (1.0, 1e-160, 1e200):
+        assert rank_and_proof(0, scale) == (k - 1, False)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_the_rank_of_what_is_not_finite_raises(fw, bad):
+    host = gaussian((2, 90, 70))
+    host[1, 80, 66] = bad
+    with traced(disable=["gesvd_first"]), pytest.raises(np.linalg.LinAlgError, match=r"x\[1\]"):
+        pgl.matrix_rank(fw.array(host))
 
 
 def test_zero_matrices(fw):
@@ -102,15 +134,29 @@ def test_a_norm_counts_every_entry_once(fw, count, length):
         np.testing.assert_allclose(found, np.linalg.matrix_norm(host, ord=order), rtol=2e-15)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize(
+    "shape", [(5, 4, 300), (70, 9, 33), (128, 128), (129, 40), (8, 2048), (3, 2100, 520)], ids=str
+)
+def test_the_largest_and_smallest_sums_are_found_in_any_column(fw, shape, dtype):
+    host = gaussian(shape, dtype)
+    for x, same in ((fw.array(host), host), (fw.array(host)[..., ::2], host[..., ::2])):
+        for order in ("fro", 1, -1, np.inf, -np.inf):
+            expected = np.linalg.matrix_norm(wide(same), ord=order)
+            found = fw.host(pgl.matrix_norm(x, ord=order))
+            np.testing.assert_allclose(found, expected, rtol=50 * np.finfo(dtype).eps)
+
+
 def test_long_sums_stay_accurate(fw):
     x = fw.broadcast(np.array([0.1]), (3_000_000, 1))
     assert float(pgl.matrix_norm(x, ord=1)) == pytest.approx(300_000, rel=1e-14)
     assert float(pgl.matrix_norm(x)) == pytest.approx(30_000**0.5, rel=1e-14)
 
 
+@pytest.mark.parametrize("rows", [100, 300])
 @pytest.mark.parametrize("order", ORDERS)
-def test_a_norm_never_hides_nan(fw, order):
-    host = gaussian((2, 100, 70))
+def test_a_norm_never_hides_nan(fw, order, rows):
+    host = gaussian((2, rows, 70))
     host[1, 80, 66] = np.nan
     if order in ("nuc", 2, -2):
         with pytest.raises(np.linalg.LinAlgError, match=r"x\[1\] is not finite.*remove them$"):

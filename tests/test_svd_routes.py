@@ -57,6 +57,17 @@ def test_single_precision_mends_only_the_last_columns(fw, condition, shape, dtyp
         assert "cholesky" not in trace.steps
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(3000, 2), (7, 2500), (1500, 24), (1500, 25)], ids=str)
+def test_hard_narrow_matrices(fw, shape, dtype):
+    """On a GPU, r goes to the Jacobi kernel whole up to 24 columns."""
+    with traced(disable=["gesvd", "gesvd_first"]) as trace:
+        check_svd(fw, hard_stack(*shape, dtype))
+        for matrix in hard_matrices(*shape, dtype).values():
+            check_svd(fw, matrix)
+    assert "cholesky" in trace.steps
+
+
 def test_the_two_norm_needs_no_repair(fw):
     with traced() as trace:
         found = pgl.matrix_norm(fw.array(with_values(300, 140, np.logspace(0, -14, 140))), ord=2)

@@ -16,6 +16,7 @@
 typedef struct {
     /* A row for each matrix, of a wide type. A factor of zero gives zero, even from NaN. */
     const pgl_matrix *factors;
+    int64_t host_factors; /* If not zero, they are real and a view of so many host numbers. */
     const void *shifts;   /* One packed row of the type of `to`, for all matrices. */
     const int32_t *order; /* `cols` numbers for each matrix. */
     bool add;             /* Add to what `to` holds. */
@@ -194,6 +195,9 @@ struct pgl_backend {
     pgl_status (*upload)(pgl_call *call, void *to, const void *host, int64_t bytes);
     pgl_status (*download)(pgl_call *call, void *host, const void *from, int64_t bytes);
     pgl_status (*set_bytes)(pgl_call *call, void *to, int value, int64_t bytes);
+    /* As pgl_scratch, for what one step writes and the very next downloads, which is then quicker.
+     */
+    pgl_status (*landing)(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer);
 
     /* ---- Elementwise ---- */
 
@@ -225,6 +229,9 @@ struct pgl_backend {
        pgl_reduces_across. */
     int64_t chains_per_total;
     pgl_status (*reduce_rows)(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
+    /* Optional, in one step, or it declines. Each matrix gets the largest or the smallest of its
+       sums of magnitudes down columns. */
+    pgl_status (*reduce_sums)(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_reduction reduction);
     pgl_status (*cut_values)(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
     /* ---- Products ---- */
@@ -250,9 +257,9 @@ struct pgl_backend {
        eigenvectors, and PGL_NO_CONVERGENCE also means that they are not orthogonal. */
     pgl_status (*eigh)(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
     /* Overwrites a = c^H c, of which both triangles are read, with the upper triangular c, and sets
-       `inverse` to its inverse. Both are garbage for a matrix that is not positive definite, which
-       gets a nonzero host flag. */
-    pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+       `inverse` to its inverse. That holds a NaN if the matrix is not positive definite. This one
+       is safe on any content. */
+    pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
     /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */
     pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
@@ -317,7 +324,8 @@ struct pgl_backend {
 };
 
 static inline pgl_status pgl_copy(pgl_call *call, pgl_matrix to, pgl_matrix from) {
-    const pgl_copy_options plain = {.factors = 0, .shifts = 0, .order = 0, .add = false};
+    const pgl_copy_options plain = {
+        .factors = 0, .host_factors = 0, .shifts = 0, .order = 0, .add = false};
     return call->backend->copy(call, to, from, plain);
 }
 

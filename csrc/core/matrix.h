@@ -124,4 +124,7 @@ static inline int64_t pgl_elements(pgl_matrix a) {
 pgl_status pgl_new_matrix(pgl_call *call, pgl_dtype dtype, int64_t count, int64_t rows,
                           int64_t cols, pgl_order order, pgl_matrix *matrix);
 
+/* The same, column-major and of the wide type, with as many rows and columns as `a` has columns. */
+pgl_status pgl_new_square(pgl_call *call, pgl_matrix a, pgl_matrix *square);
+
 #endif

@@ -11,9 +11,9 @@ static pgl_matrix block_of(pgl_matrix a, int64_t row, int64_t col, int64_t rows,
 }
 
 /* x is zero at the start. a12 is read as a21^H, which then serves as a buffer. */
-static pgl_status factor(pgl_call *call, pgl_matrix a, pgl_matrix x, int *info) {
+static pgl_status factor(pgl_call *call, pgl_matrix a, pgl_matrix x) {
     if (a.cols <= PGL_CUDA_SMALL_CHOLESKY) {
-        return pgl_cuda_small_cholesky(call, a, x, info);
+        return pgl_cuda_small_cholesky(call, a, x);
     }
     int64_t first = 32 * pgl_ceil_div(a.cols, 64);
     int64_t second = a.cols - first;
@@ -23,25 +23,17 @@ static pgl_status factor(pgl_call *call, pgl_matrix a, pgl_matrix x, int *info) 
     pgl_matrix x12 = block_of(x, 0, first, first, second);
     pgl_matrix x22 = block_of(x, first, first, second, second);
     pgl_matrix a21 = block_of(a, first, 0, second, first);
-    PGL_TRY(factor(call, block_of(a, 0, 0, first, first), x11, info));
+    PGL_TRY(factor(call, block_of(a, 0, 0, first, first), x11));
     PGL_TRY(pgl_blas_multiply(call, a12, pgl_adjoint(x11), pgl_adjoint(a21), PGL_SET));
     PGL_TRY(pgl_blas_multiply(call, a22, pgl_adjoint(a12), a12, PGL_SUBTRACT));
-    PGL_TRY(factor(call, a22, x22, info));
+    PGL_TRY(factor(call, a22, x22));
     PGL_TRY(pgl_blas_multiply(call, pgl_transpose(a21), x11, a12, PGL_SET));
     return pgl_blas_multiply(call, x12, pgl_transpose(a21), x22, PGL_SUBTRACT);
 }
 
-pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
-    pgl_mark mark = call->arena;
-    int64_t bytes = a.count * (int64_t)sizeof *host_failed;
-    int *info = NULL;
-    PGL_TRY(pgl_scratch(call, bytes, 1, (void *)&info));
-    PGL_TRY(pgl_cuda_set_bytes(call, info, 0, bytes));
+pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse) {
     bool small = a.cols <= PGL_CUDA_SMALL_CHOLESKY;
     PGL_TRY(small ? PGL_OK : pgl_cuda_fill(call, inverse, 0));
-    PGL_TRY(factor(call, a, inverse, info));
-    PGL_TRY(small ? PGL_OK : pgl_cuda_keep_upper(call, a));
-    PGL_TRY(pgl_cuda_download(call, host_failed, info, bytes));
-    pgl_release(call, mark);
-    return PGL_OK;
+    PGL_TRY(factor(call, a, inverse));
+    return small ? PGL_OK : pgl_cuda_keep_upper(call, a);
 }

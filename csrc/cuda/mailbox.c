@@ -2,6 +2,11 @@
 
 #include <pthread.h>
 
+#include "core/arena.h"
+
+/* A kernel's writes cross the bus one by one, so beyond this a copy is quicker. */
+#define MOST_LANDING_BYTES (4 * PGL_KIB)
+
 /* Pinning memory is slow, so mailboxes are kept for good. A free one points to the next. */
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *pool;
@@ -23,6 +28,12 @@ pgl_status pgl_mailbox(pgl_call *call, void **mailbox) {
     }
     *mailbox = session->mailbox;
     return PGL_OK;
+}
+
+pgl_status pgl_cuda_landing(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer) {
+    return pgl_times(count, item_bytes) <= MOST_LANDING_BYTES
+               ? pgl_mailbox(call, (void **)pointer)
+               : pgl_scratch(call, count, item_bytes, pointer);
 }
 
 pgl_status pgl_mailbox_flag(pgl_call *call, int **flag) {

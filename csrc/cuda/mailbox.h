@@ -10,6 +10,8 @@
 /* Whoever queues a write to it waits for that write before anything else uses it. */
 pgl_status pgl_mailbox(pgl_call *call, void **mailbox);
 
+pgl_status pgl_cuda_landing(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer);
+
 /* A further number, whose write may stay queued while the mailbox serves others. */
 pgl_status pgl_mailbox_flag(pgl_call *call, int **flag);
 

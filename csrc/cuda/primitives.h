@@ -13,7 +13,7 @@
 pgl_status pgl_cuda_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_cuda_syevd(pgl_call *call, pgl_matrix a, bool vectors, double *host);
 pgl_status pgl_cuda_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
-pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+pgl_status pgl_cuda_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
 pgl_status pgl_cuda_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
 /* ---- On our kernels ---- */
@@ -31,6 +31,8 @@ pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_cuda_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
 pgl_status pgl_cuda_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
 pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction);
+pgl_status pgl_cuda_reduce_sums(pgl_call *call, pgl_matrix to, pgl_matrix a,
                                 pgl_reduction reduction);
 pgl_status pgl_cuda_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
 
@@ -87,8 +89,7 @@ enum {
     PGL_CUDA_SMALL_CHOLESKY = 64
 };
 
-/* cholesky in one kernel, up to that size and for any strides. It sets the flag of each matrix that
- * fails, on the device. */
-pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *info);
+/* cholesky in one kernel, up to that size and for any strides. */
+pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
 
 #endif

@@ -145,10 +145,12 @@ pgl_status pgl_cuda_download(pgl_call *call, void *host, const void *from, int64
     if (bytes <= PGL_MAILBOX_BYTES) {
         PGL_TRY(pgl_mailbox(call, &landing));
     }
-    PGL_TRY(pgl_check_cuda(
-        call,
-        cudaMemcpyAsync(landing, from, (size_t)bytes, cudaMemcpyDeviceToHost, pgl_stream(call)),
-        "copy to the host"));
+    if (landing != from) {
+        PGL_TRY(pgl_check_cuda(
+            call,
+            cudaMemcpyAsync(landing, from, (size_t)bytes, cudaMemcpyDeviceToHost, pgl_stream(call)),
+            "copy to the host"));
+    }
     PGL_TRY(pgl_cuda_wait(call));
     if (landing != host) {
         memcpy(host, landing, (size_t)bytes);

@@ -34,10 +34,12 @@ pgl_matrix pgl_for_entries(pgl_matrix a) {
     return is_long ? along_memory : pgl_transpose(along_memory);
 }
 
-pgl_status pgl_fetch_lengths(pgl_call *call, double *host, pgl_matrix a) {
+pgl_status pgl_fetch_totals(pgl_call *call, double *host, pgl_matrix a, pgl_reduction reduction) {
     pgl_mark mark = call->arena;
-    PGL_TRY(pgl_reduce_columns(call, &a, PGL_LENGTH));
-    PGL_TRY(pgl_fetch_row(call, host, a));
+    pgl_matrix totals;
+    PGL_TRY(pgl_new_row_to_fetch(call, a, &totals));
+    PGL_TRY(pgl_reduce_into(call, totals, a, reduction));
+    PGL_TRY(pgl_fetch_row(call, host, totals));
     pgl_release(call, mark);
     return PGL_OK;
 }
@@ -47,7 +49,7 @@ pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a) {
     a = pgl_for_entries(a);
     PGL_TRY(pgl_reduce_columns(call, &a, PGL_LENGTH));
     double norm = 0;
-    PGL_TRY(pgl_fetch_lengths(call, &norm, pgl_transpose(a)));
+    PGL_TRY(pgl_fetch_totals(call, &norm, pgl_transpose(a), PGL_LENGTH));
     *host += norm * norm;
     pgl_release(call, mark);
     return PGL_OK;

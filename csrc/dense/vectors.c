@@ -23,10 +23,15 @@ pgl_status pgl_new_column_values(pgl_call *call, pgl_matrix a, double **host) {
     return pgl_host_scratch(call, pgl_times(a.count, a.cols), sizeof **host, (void *)host);
 }
 
+pgl_status pgl_new_row_to_fetch(pgl_call *call, pgl_matrix a, pgl_matrix *row) {
+    *row = pgl_packed(NULL, PGL_F64, a.count, 1, a.cols, PGL_ROW_MAJOR);
+    return call->backend->landing(call, pgl_elements(*row), sizeof(double), (void *)&row->data);
+}
+
 pgl_status pgl_fetch_row(pgl_call *call, double *host, pgl_matrix row) {
     pgl_matrix packed = row;
     if (row.dtype != PGL_F64 || !is_packed(row)) {
-        PGL_TRY(pgl_new_matrix(call, PGL_F64, row.count, 1, row.cols, PGL_ROW_MAJOR, &packed));
+        PGL_TRY(pgl_new_row_to_fetch(call, row, &packed));
         PGL_TRY(pgl_copy(call, packed, row));
     }
     return call->backend->download(call, host, packed.data, bytes_of(packed));
@@ -49,10 +54,18 @@ pgl_status pgl_store_row(pgl_call *call, pgl_matrix row, const double *host, boo
     return call->backend->copy(call, row, packed, (pgl_copy_options){.add = add});
 }
 
+static pgl_status scale(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host,
+                        int64_t per_matrix, int64_t per_column) {
+    pgl_matrix factors = pgl_packed((void *)host, PGL_F64, to.count, 1, to.cols, PGL_ROW_MAJOR);
+    factors.step = per_matrix;
+    factors.col_stride = per_column;
+    pgl_copy_options options = {.factors = &factors,
+                                .host_factors = pgl_max(to.count * per_matrix, 1)};
+    return pgl_elements(to) > 0 ? call->backend->copy(call, to, from, options) : PGL_OK;
+}
+
 pgl_status pgl_scale_columns(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
-    pgl_matrix factors;
-    PGL_TRY(upload_row(call, host, to.count, to.cols, &factors));
-    return call->backend->copy(call, to, from, (pgl_copy_options){.factors = &factors});
+    return scale(call, to, from, host, to.cols, 1);
 }
 
 pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
@@ -60,11 +73,7 @@ pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const 
 }
 
 pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
-    pgl_matrix factors;
-    PGL_TRY(upload_row(call, host, to.count, 1, &factors));
-    factors.cols = to.cols;
-    factors.col_stride = 0;
-    return call->backend->copy(call, to, from, (pgl_copy_options){.factors = &factors});
+    return scale(call, to, from, host, 1, 0);
 }
 
 pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors) {
@@ -74,9 +83,7 @@ pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors) {
 }
 
 pgl_status pgl_negate(pgl_call *call, pgl_matrix a) {
-    pgl_matrix factors;
-    PGL_TRY(pgl_new_factor(call, -1, &factors));
-    return call->backend->copy(call, a, a, (pgl_copy_options){.factors = &factors});
+    return scale(call, a, a, (const double[]){-1}, 0, 0);
 }
 
 pgl_status pgl_fill_noise(pgl_call *call, pgl_matrix to, const double *host, uint32_t seed) {

@@ -8,6 +8,9 @@
 /* A zeroed host vector with a number for each column of each matrix. */
 pgl_status pgl_new_column_values(pgl_call *call, pgl_matrix a, double **host);
 
+/* A row for each matrix, in double precision, that must be fetched as soon as it is written. */
+pgl_status pgl_new_row_to_fetch(pgl_call *call, pgl_matrix a, pgl_matrix *row);
+
 /* Reads the real parts of a stack of single rows. */
 pgl_status pgl_fetch_row(pgl_call *call, double *host, pgl_matrix row);
 

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "core/arena.h"
 #include "host/host.h"
 #include "host/primitives.h"
 
@@ -41,6 +42,7 @@ const pgl_backend pgl_host_backend = {
     .upload = move_bytes,
     .download = move_bytes,
     .set_bytes = set_bytes,
+    .landing = pgl_scratch,
     .repack = pgl_host_repack,
     .copy = pgl_host_copy,
     .fill = pgl_host_fill,
@@ -50,7 +52,7 @@ const pgl_backend pgl_host_backend = {
     .column_norms = pgl_host_column_norms,
     .sum_stack = pgl_host_sum_stack,
     .orient = pgl_host_orient,
-    .chains_per_total = PGL_CHAIN_ROWS,
+    .chains_per_total = PGL_HOST_CHAINS_PER_TOTAL,
     .reduce_rows = pgl_host_reduce_rows,
     .cut_values = pgl_host_cut_values,
     .gemm = pgl_host_gemm,

@@ -134,7 +134,7 @@ pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *
     return PGL_OK;
 }
 
-pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed) {
+pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse) {
     bool is_complex = pgl_is_complex(a.dtype);
     int64_t size = pgl_dtype_size(a.dtype);
     int64_t n = a.cols;
@@ -149,7 +149,9 @@ pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, i
         if (info == 0) {
             routines.trtri[is_complex]("U", "N", &a.cols, item_data(inverse, item), &a.cols, &info);
         }
-        host_failed[item] = info > 0;
+        if (info > 0) {
+            pgl_set(a.dtype, &inverse, item, 0, 0, (pgl_number){NAN, 0});
+        }
         PGL_TRY(check_info(call, "potrf", info > 0 ? 0 : info));
     }
     return PGL_OK;

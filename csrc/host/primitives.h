@@ -16,6 +16,10 @@ pgl_status pgl_host_max_abs(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_host_column_norms(pgl_call *call, double *host, pgl_matrix a);
 pgl_status pgl_host_sum_stack(pgl_call *call, pgl_matrix to, pgl_matrix parts, bool add);
 pgl_status pgl_host_orient(pgl_call *call, pgl_matrix phases, pgl_matrix a);
+enum {
+    PGL_HOST_CHAINS_PER_TOTAL = 32
+};
+
 pgl_status pgl_host_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
                                 pgl_reduction reduction);
 pgl_status pgl_host_cut_values(pgl_call *call, pgl_matrix s, const pgl_cutoff *cutoff);
@@ -25,7 +29,7 @@ double pgl_host_thin_cost(pgl_dtype dtype, double elements, int64_t width);
 pgl_status pgl_host_thin_gemm(const pgl_gemm *gemm);
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
-pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *host_failed);
+pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
 pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
 pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);

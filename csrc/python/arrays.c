@@ -191,6 +191,13 @@ int pgl_parse_array(PyObject *source, const char *name, pgl_array *array) {
     return 0;
 }
 
+PyObject *pgl_address_of(PyObject *module, PyObject *array) {
+    if (!PyArray_Check(array)) {
+        return PyErr_Format(PyExc_TypeError, "%R is not a NumPy array", (PyObject *)Py_TYPE(array));
+    }
+    return PyLong_FromVoidPtr(PyArray_DATA((PyArrayObject *)array));
+}
+
 int pgl_as_pointer(PyObject *number, void *pointer) {
     *(void **)pointer = PyLong_AsVoidPtr(number);
     return !PyErr_Occurred();

@@ -16,6 +16,8 @@ int pgl_prepare_parsing(void);
    the typestr "bfloat16". Returns -1 with an exception set, as all of this folder does. */
 int pgl_parse_array(PyObject *source, const char *name, pgl_array *array);
 
+PyObject *pgl_address_of(PyObject *module, PyObject *array);
+
 /* A converter for "O&", from an address to a pointer. */
 int pgl_as_pointer(PyObject *number, void *pointer);
 

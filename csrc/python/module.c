@@ -46,6 +46,7 @@ static PyObject *step_names(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {
     {"svd", svd, METH_VARARGS, "(U, S, Vh), with None for what is not made."},
+    {"address_of", pgl_address_of, METH_O, "That of a NumPy array's first element."},
     {"step_names", step_names, METH_NOARGS,
      "The routes and fall-backs, in the order of their bits."},
     {NULL, NULL, 0, NULL},

@@ -14,6 +14,7 @@
 #include <math.h>
 
 #include "core/arena.h"
+#include "dense/cholesky.h"
 #include "dense/products.h"
 #include "dense/vectors.h"
 #include "svd/routes.h"
@@ -30,10 +31,18 @@
 /* Fewer leading columns than this are not worth leaving out of a pass. */
 #define LEAST_SETTLED 64
 
+typedef struct {
+    const pgl_factors *factors;
+    double *diagonal; /* Stands for r, on the host, until a pass has written that. */
+    const double *negligible;
+    int passes;
+} progress;
+
 /* Replaces the columns that no longer matter, and finds the first of them; q.cols for none. */
-static pgl_status refill(pgl_call *call, const pgl_factors *factors, const double *lengths,
-                         const double *negligible, int pass, int64_t *first_replaced) {
-    pgl_matrix q = factors->q;
+static pgl_status refill(pgl_call *call, const progress *state, const double *lengths,
+                         int64_t *first_replaced) {
+    pgl_matrix q = state->factors->q;
+    pgl_matrix r = state->factors->r;
     int64_t columns = q.count * q.cols;
     bool any_collapsed = false;
     for (int64_t i = 0; i < columns; i++) {
@@ -43,16 +52,21 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
     if (!any_collapsed) {
         return PGL_OK;
     }
-    double *weights = NULL;
+    double *weights = state->diagonal;
     double *amplitudes = NULL;
-    PGL_TRY(pgl_new_column_values(call, q, &weights));
+    double *kept = NULL;
     PGL_TRY(pgl_new_column_values(call, q, &amplitudes));
-    PGL_TRY(call->backend->column_norms(call, weights, pgl_transpose(factors->r)));
-    double *kept = weights;
+    PGL_TRY(pgl_new_column_values(call, q, &kept));
+    if (weights == NULL) {
+        PGL_TRY(pgl_new_column_values(call, q, &weights));
+        PGL_TRY(call->backend->column_norms(call, weights, pgl_transpose(r)));
+    }
     for (int64_t i = 0; i < columns; i++) {
-        bool replace = lengths[i] < COLLAPSED && lengths[i] * weights[i] <= negligible[i / q.cols];
+        bool replace =
+            lengths[i] < COLLAPSED && lengths[i] * weights[i] <= state->negligible[i / q.cols];
         amplitudes[i] = replace ? sqrt(3.0 / q.rows) : 0;
         kept[i] = !replace;
+        weights[i] *= kept[i];
         if (replace) {
             *first_replaced = pgl_min(*first_replaced, i % q.cols);
         }
@@ -61,8 +75,8 @@ static pgl_status refill(pgl_call *call, const pgl_factors *factors, const doubl
         return PGL_OK;
     }
     pgl_record_step(call, PGL_STEP_REFILL);
-    PGL_TRY(pgl_fill_noise(call, q, amplitudes, (uint32_t)pass));
-    return pgl_scale_rows(call, factors->r, factors->r, kept);
+    PGL_TRY(pgl_fill_noise(call, q, amplitudes, (uint32_t)state->passes));
+    return state->diagonal ? PGL_OK : pgl_scale_rows(call, r, r, kept);
 }
 
 typedef struct {
@@ -70,7 +84,6 @@ typedef struct {
     const double *inverse_lengths;
     double *shifts; /* For each column; equal within a matrix. */
     double *norms;  /* Of the columns of the inverse. */
-    int *failed;    /* For each matrix. */
     bool shifted;
 } cholesky_pass;
 
@@ -83,7 +96,7 @@ static pgl_status try_shifts(pgl_call *call, cholesky_pass *pass, bool *accepted
         pgl_record_step(call, PGL_STEP_SHIFT);
         PGL_TRY(pgl_store_row(call, pgl_diagonal(pass->c), pass->shifts, true));
     }
-    PGL_TRY(call->backend->cholesky(call, pass->c, pass->inverse, pass->failed));
+    PGL_TRY(call->backend->cholesky(call, pass->c, pass->inverse));
     PGL_TRY(call->backend->column_norms(call, pass->norms, pass->inverse));
     *accepted = true;
     for (int64_t item = 0; item < pass->h.count; item++) {
@@ -92,7 +105,7 @@ static pgl_status try_shifts(pgl_call *call, cholesky_pass *pass, bool *accepted
         for (int64_t col = 0; col < n; col++) {
             trace += pass->norms[(item * n) + col] * pass->norms[(item * n) + col];
         }
-        if (pass->failed[item] || !(trace < (shifts[0] > 0 ? INFINITY : BROKEN_DOWN))) {
+        if (!(trace < (shifts[0] > 0 ? INFINITY : BROKEN_DOWN))) {
             double shift = fmax(100 * shifts[0], 16 * (double)n * DBL_EPSILON);
             for (int64_t col = 0; col < n; col++) {
                 shifts[col] = shift;
@@ -106,10 +119,9 @@ static pgl_status try_shifts(pgl_call *call, cholesky_pass *pass, bool *accepted
 
 static pgl_status factor(pgl_call *call, cholesky_pass *pass) {
     pgl_matrix h = pass->h;
-    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &pass->c));
+    PGL_TRY(pgl_new_square(call, h, &pass->c));
     PGL_TRY(pgl_new_column_values(call, h, &pass->shifts));
     PGL_TRY(pgl_new_column_values(call, h, &pass->norms));
-    PGL_TRY(pgl_host_scratch(call, h.count, sizeof *pass->failed, (void *)&pass->failed));
     bool accepted = false;
     for (int attempt = 0; attempt < MAX_SHIFTS && !accepted; attempt++) {
         PGL_TRY(try_shifts(call, pass, &accepted));
@@ -142,14 +154,11 @@ static pgl_status multiply_from_left(pgl_call *call, pgl_matrix factor, pgl_matr
 }
 
 /* r = c r. */
-static pgl_status move_into_r(pgl_call *call, pgl_matrix c, pgl_matrix r, bool is_diagonal) {
-    if (!is_diagonal) {
-        return multiply_from_left(call, c, r);
-    }
-    pgl_matrix diagonal;
-    PGL_TRY(pgl_new_matrix(call, r.dtype, r.count, 1, r.cols, PGL_ROW_MAJOR, &diagonal));
-    PGL_TRY(pgl_copy(call, diagonal, pgl_diagonal(r)));
-    return call->backend->copy(call, r, c, (pgl_copy_options){.factors = &diagonal});
+static pgl_status move_into_r(pgl_call *call, progress *state, pgl_matrix c) {
+    const double *diagonal = state->diagonal;
+    state->diagonal = NULL;
+    return diagonal ? pgl_scale_columns(call, state->factors->r, c, diagonal)
+                    : multiply_from_left(call, c, state->factors->r);
 }
 
 /* With the first columns of x replaced by those of I, its inverse is [I, x11 c12; 0, c22]. */
@@ -161,8 +170,8 @@ static pgl_status leave_out_columns(pgl_call *call, pgl_matrix c, pgl_matrix x, 
 }
 
 /* Sets `first_changed` to the first column of q that has changed, which is q.cols once done. */
-static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matrix h,
-                           const double *negligible, int number, int64_t *first_changed) {
+static pgl_status run_pass(pgl_call *call, progress *state, pgl_matrix h, int64_t *first_changed) {
+    const pgl_factors *factors = state->factors;
     pgl_matrix q = factors->q;
     double *lengths = NULL;
     double *inverse_lengths = NULL;
@@ -173,7 +182,7 @@ static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matri
         lengths[i] = sqrt(lengths[i]);
         inverse_lengths[i] = 1 / lengths[i];
     }
-    PGL_TRY(refill(call, factors, lengths, negligible, number, first_changed));
+    PGL_TRY(refill(call, state, lengths, first_changed));
     if (*first_changed < q.cols) {
         return PGL_OK;
     }
@@ -183,7 +192,7 @@ static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matri
     PGL_TRY(pgl_scale_rows(call, factors->x, factors->x, inverse_lengths));
     PGL_TRY(pgl_scale_columns(call, pass.c, pass.c, lengths));
     if (!pass.shifted && well_conditioned_columns(&pass, q.dtype, 1) == q.cols) {
-        return move_into_r(call, pass.c, factors->r, number == 0);
+        return move_into_r(call, state, pass.c);
     }
     int64_t settled = pgl_min(well_conditioned_columns(&pass, q.dtype, 0.5), q.cols - 1);
     settled -= settled % LEAST_SETTLED;
@@ -192,20 +201,23 @@ static pgl_status run_pass(pgl_call *call, const pgl_factors *factors, pgl_matri
         pgl_record_step(call, PGL_STEP_PARTIAL_PASS);
         PGL_TRY(leave_out_columns(call, pass.c, factors->x, settled));
     }
-    PGL_TRY(move_into_r(call, pass.c, factors->r, number == 0));
+    PGL_TRY(move_into_r(call, state, pass.c));
     return pgl_multiply(call, pgl_cols(q, settled, q.cols - settled), q,
                         pgl_cols(factors->x, settled, q.cols - settled), PGL_IN_DOUBLE);
 }
 
-pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible) {
+pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, double *scales,
+                           const double *negligible) {
     pgl_record_step(call, PGL_STEP_CHOLESKY);
     pgl_mark start = call->arena;
     pgl_matrix h;
     PGL_TRY(pgl_gram(call, factors->q, &h));
-    for (int pass = 0; pass < MAX_PASSES; pass++) {
+    progress state = {.factors = factors, .negligible = negligible};
+    state.diagonal = scales;
+    for (; state.passes < MAX_PASSES; state.passes++) {
         pgl_mark mark = call->arena;
         int64_t first_changed = 0;
-        PGL_TRY(run_pass(call, factors, h, negligible, pass, &first_changed));
+        PGL_TRY(run_pass(call, &state, h, &first_changed));
         if (first_changed == h.cols) {
             pgl_release(call, start);
             return PGL_OK;
@@ -218,22 +230,13 @@ pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const dou
 
 pgl_status pgl_cholesky_touch_up(pgl_call *call, pgl_matrix q) {
     pgl_matrix h;
-    pgl_matrix c;
-    pgl_matrix x;
-    double *norms = NULL;
-    int *failed = NULL;
+    pgl_cholesky_factors factors = {0};
     PGL_TRY(pgl_gram(call, q, &h));
-    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &c));
-    PGL_TRY(pgl_new_matrix(call, h.dtype, h.count, h.rows, h.cols, PGL_COLUMN_MAJOR, &x));
-    PGL_TRY(pgl_new_column_values(call, h, &norms));
-    PGL_TRY(pgl_host_scratch(call, h.count, sizeof *failed, (void *)&failed));
-    PGL_TRY(pgl_copy(call, c, h));
-    PGL_TRY(call->backend->cholesky(call, c, x, failed));
-    PGL_TRY(call->backend->column_norms(call, norms, x));
+    PGL_TRY(pgl_cholesky(call, h, &factors));
     for (int64_t i = 0; i < h.count * h.cols; i++) {
-        if (failed[i / h.cols] || !(fabs(norms[i] - 1) < 0.5)) {
+        if (fabs(factors.norms[i] - 1) >= 0.5) {
             return PGL_DECLINED;
         }
     }
-    return pgl_multiply(call, q, q, x, PGL_IN_DOUBLE);
+    return pgl_multiply(call, q, q, factors.inverse, PGL_IN_DOUBLE);
 }

@@ -15,6 +15,9 @@ pgl_status pgl_pinv(pgl_call *call, const pgl_array *x, pgl_tolerance rtol);
 pgl_status pgl_matrix_rank(pgl_call *call, const pgl_array *x, pgl_tolerance rtol,
                            pgl_dtype result_type);
 
+/* Declines unless each value of each matrix is sure to count. x is not empty. */
+pgl_status pgl_prove_full_rank(pgl_call *call, const pgl_array *x, double rtol);
+
 typedef enum {
     PGL_OF_ENTRIES,
     PGL_OF_COLUMN_SUMS,

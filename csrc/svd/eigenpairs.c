@@ -10,9 +10,8 @@
 #include "dense/vectors.h"
 #include "svd/routes.h"
 
-/* Within this range of squares, all that matters to the result has a normal square too. */
 static bool is_usable(bool scaled, double largest_square) {
-    return scaled ? isfinite(largest_square) : largest_square > 1e-150 && largest_square < 1e150;
+    return scaled ? isfinite(largest_square) : pgl_is_moderate_square(largest_square);
 }
 
 /* The left singular vectors of a positive semidefinite matrix are eigenvectors. */
@@ -49,10 +48,8 @@ static pgl_status by_eigh(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v
     pgl_matrix g = job->g;
     int64_t n = g.cols;
     double *scales = NULL;
-    pgl_matrix traces = pgl_transpose(pgl_diagonal(g));
     PGL_TRY(pgl_host_scratch(call, g.count, sizeof *scales, (void *)&scales));
-    PGL_TRY(pgl_reduce_columns(call, &traces, PGL_SUM));
-    PGL_TRY(pgl_fetch_row(call, scales, traces));
+    PGL_TRY(pgl_fetch_totals(call, scales, pgl_transpose(pgl_diagonal(g)), PGL_SUM));
     for (int64_t item = 0; item < g.count; item++) {
         if (!is_usable(job->scaled, scales[item])) {
             return PGL_DECLINED;
@@ -96,8 +93,7 @@ pgl_status pgl_eigenpairs(pgl_call *call, const pgl_eigen_job *job, pgl_matrix v
 pgl_status pgl_gram_eigenpairs(pgl_call *call, const pgl_svd_job *job, bool vectors,
                                pgl_matrix *v) {
     pgl_matrix a = job->a;
-    PGL_TRY(
-        pgl_new_matrix(call, pgl_wide_type(a.dtype), a.count, a.cols, a.cols, PGL_COLUMN_MAJOR, v));
+    PGL_TRY(pgl_new_square(call, a, v));
     pgl_mark mark = call->arena;
     pgl_eigen_job eigen = {
         .vectors = vectors ? a.cols : 0, .values = job->values, .scaled = job->scaled};

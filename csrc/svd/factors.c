@@ -11,7 +11,7 @@ pgl_status pgl_new_stack_result(pgl_call *call, int slot, const pgl_array *x, in
     return pgl_new_result(call, slot, result, "free some memory");
 }
 
-static pgl_status new_values(pgl_call *call, const pgl_array *x, pgl_matrix *s) {
+pgl_status pgl_new_values(pgl_call *call, const pgl_array *x, pgl_matrix *s) {
     PGL_TRY(pgl_refuse_capture(call, "it waits for the GPU between steps"));
     int64_t rows = x->shape[x->ndim - 2];
     int64_t cols = x->shape[x->ndim - 1];
@@ -21,7 +21,7 @@ static pgl_status new_values(pgl_call *call, const pgl_array *x, pgl_matrix *s) 
 }
 
 pgl_status pgl_find_values(pgl_call *call, const pgl_array *x, bool largest_only, pgl_matrix *s) {
-    PGL_TRY(new_values(call, x, s));
+    PGL_TRY(pgl_new_values(call, x, s));
     return pgl_decompose(call, x, (pgl_small_svd){.s = *s, .largest_only = largest_only},
                          PGL_RAISE);
 }
@@ -29,7 +29,7 @@ pgl_status pgl_find_values(pgl_call *call, const pgl_array *x, bool largest_only
 pgl_status pgl_factorise(pgl_call *call, const pgl_array *x, pgl_bad_input bad_input,
                          pgl_matrix room, pgl_usv *usv) {
     *usv = (pgl_usv){.u = room, .vh = room};
-    PGL_TRY(new_values(call, x, &usv->s));
+    PGL_TRY(pgl_new_values(call, x, &usv->s));
     PGL_TRY(pgl_new_matrix(call, room.dtype, room.count, usv->s.cols, usv->s.cols, PGL_ROW_MAJOR,
                            room.rows < room.cols ? &usv->u : &usv->vh));
     pgl_small_svd svd = pgl_as_tall(x, usv->u, usv->s, usv->vh);

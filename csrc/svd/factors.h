@@ -12,7 +12,10 @@ typedef struct {
 pgl_status pgl_new_stack_result(pgl_call *call, int slot, const pgl_array *x, int side_count,
                                 const int64_t *sides, pgl_array *result);
 
-/* A new row of singular values for each matrix of an x that is checked and not empty. */
+/* A new row for the singular values of each matrix of an x that is checked and not empty. */
+pgl_status pgl_new_values(pgl_call *call, const pgl_array *x, pgl_matrix *s);
+
+/* The same, and it finds them. */
 pgl_status pgl_find_values(pgl_call *call, const pgl_array *x, bool largest_only, pgl_matrix *s);
 
 /* For such an x. The factor of its shape goes to `room`, and the other to the arena. */

@@ -77,10 +77,6 @@ static pgl_status write_v(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, 
     return job->lead == PGL_LEAD_V ? pgl_orient(call, job->v, x) : PGL_OK;
 }
 
-static pgl_status new_square(pgl_call *call, pgl_matrix v, pgl_matrix *square) {
-    return pgl_new_matrix(call, v.dtype, v.count, v.rows, v.cols, PGL_COLUMN_MAJOR, square);
-}
-
 /* The least value that the Gram matrix resolves. */
 static double resolution(const double *values) {
     return values[0] > 0 ? sqrt(DBL_EPSILON) * values[0] : 1;
@@ -98,11 +94,11 @@ static pgl_status divide_by_values(pgl_call *call, pgl_matrix v, const double *v
             inverses[i] = 1 / pgl_larger(values[i], least);
         }
     }
-    PGL_TRY(new_square(call, v, x));
+    PGL_TRY(pgl_new_square(call, v, x));
     return pgl_scale_columns(call, *x, v, inverses);
 }
 
-/* Sets q = a x and r = diag(s), with s raised likewise. */
+/* Sets q = a x, and raises s likewise. */
 static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors,
                                 double *negligible) {
     pgl_matrix a = job->a;
@@ -122,9 +118,7 @@ static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_fact
     PGL_TRY(divide_by_values(call, factors->v, job->values, &factors->x));
     factors->roll = job->u.data && job->u.data != a.data ? pgl_plan_roll(call, job->u) : 0;
     PGL_TRY(pgl_multiply_rolling(call, factors->q, a, factors->x, factors->roll));
-    PGL_TRY(new_square(call, factors->v, &factors->r));
-    PGL_TRY(call->backend->fill(call, factors->r, 0));
-    return pgl_store_row(call, pgl_diagonal(factors->r), job->values, false);
+    return pgl_new_square(call, a, &factors->r);
 }
 
 static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_matrix v) {
@@ -132,7 +126,7 @@ static pgl_status factor_and_repair(pgl_call *call, const pgl_svd_job *job, pgl_
     double *negligible = NULL;
     PGL_TRY(pgl_host_scratch(call, v.count, sizeof *negligible, (void *)&negligible));
     PGL_TRY(start_factors(call, job, &factors, negligible));
-    PGL_TRY(pgl_cholesky_qr(call, &factors, negligible));
+    PGL_TRY(pgl_cholesky_qr(call, &factors, job->values, negligible));
     PGL_TRY(pgl_repair(call, job, &factors));
     if (job->u.data == NULL) {
         return PGL_OK;

@@ -3,25 +3,26 @@
 #include "svd/derived.h"
 #include "svd/factors.h"
 
-/* A column for each matrix. */
-static pgl_status find_terms(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
-                             pgl_reduction reduction, pgl_matrix *found) {
-    if (terms == PGL_OF_SINGULAR_VALUES) {
-        PGL_TRY(pgl_find_values(call, x, reduction == PGL_LARGEST, found));
-    } else if (terms == PGL_OF_ENTRIES) {
-        PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), found));
-        *found = pgl_for_entries(*found);
-        if (found->cols == 1) {
-            return PGL_OK;
-        }
-        PGL_TRY(pgl_reduce_columns(call, found, reduction));
-    } else {
-        PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), found));
-        *found = terms == PGL_OF_ROW_SUMS ? pgl_transpose(*found) : *found;
-        PGL_TRY(pgl_reduce_columns(call, found, PGL_SUM));
+static pgl_status of_entries(pgl_call *call, pgl_matrix norms, pgl_matrix a,
+                             pgl_reduction reduction) {
+    a = pgl_for_entries(a);
+    if (a.cols > 1) {
+        PGL_TRY(pgl_reduce_columns(call, &a, reduction));
+        a = pgl_transpose(a);
     }
-    *found = pgl_transpose(*found);
-    return PGL_OK;
+    return pgl_reduce_into(call, norms, a, reduction);
+}
+
+static pgl_status of_column_sums(pgl_call *call, pgl_matrix norms, pgl_matrix a,
+                                 pgl_reduction reduction) {
+    pgl_status status = call->backend->reduce_sums
+                            ? call->backend->reduce_sums(call, norms, a, reduction)
+                            : PGL_DECLINED;
+    if (status != PGL_DECLINED) {
+        return status;
+    }
+    PGL_TRY(pgl_reduce_columns(call, &a, PGL_SUM));
+    return pgl_reduce_into(call, norms, pgl_transpose(a), reduction);
 }
 
 pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms terms,
@@ -41,7 +42,14 @@ pgl_status pgl_matrix_norm(pgl_call *call, const pgl_array *x, pgl_norm_terms te
     if (pgl_array_size(x) == 0) {
         return call->backend->fill(call, norms, 0);
     }
-    pgl_matrix found;
-    PGL_TRY(find_terms(call, x, terms, reduction, &found));
-    return pgl_reduce_into(call, norms, found, reduction);
+    pgl_matrix a;
+    if (terms == PGL_OF_SINGULAR_VALUES) {
+        PGL_TRY(pgl_find_values(call, x, reduction == PGL_LARGEST, &a));
+        return pgl_reduce_into(call, norms, pgl_transpose(a), reduction);
+    }
+    PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), &a));
+    return terms == PGL_OF_ENTRIES
+               ? of_entries(call, norms, a, reduction)
+               : of_column_sums(call, norms, terms == PGL_OF_ROW_SUMS ? pgl_transpose(a) : a,
+                                reduction);
 }

@@ -81,9 +81,17 @@ pgl_status pgl_matrix_rank(pgl_call *call, const pgl_array *x, pgl_tolerance rto
         int64_t bytes = pgl_array_size(&result) * pgl_dtype_size(result_type);
         return bytes > 0 ? call->backend->set_bytes(call, result.data, 0, bytes) : PGL_OK;
     }
-    pgl_matrix s;
-    PGL_TRY(pgl_find_values(call, x, false, &s));
     pgl_cutoff cutoff = {.ranks = {result.data, result_type}};
     PGL_TRY(read_tolerance(call, x, rtol, &cutoff));
+    pgl_matrix s;
+    pgl_status status = cutoff.rtols ? PGL_DECLINED : pgl_prove_full_rank(call, x, cutoff.rtol);
+    if (status == PGL_DECLINED) {
+        PGL_TRY(pgl_find_values(call, x, false, &s));
+    } else {
+        /* Then equal values give the same rank as the true ones. */
+        PGL_TRY(status);
+        PGL_TRY(pgl_new_values(call, x, &s));
+        PGL_TRY(call->backend->fill(call, s, 1));
+    }
     return call->backend->cut_values(call, s, &cutoff);
 }

@@ -18,6 +18,10 @@
    from this depth, each goes by its own cut. */
 #define SHARED_DEPTH 4
 
+/* Up to this size and number, one Jacobi kernel is sooner done than the search for a cut. */
+#define MOST_WHOLE_COLUMNS 24
+#define MOST_WHOLE_MATRICES 64
+
 /* The number of leading rows that count as diagonal; at least one. The sum of what is dropped
    bounds the residual, and each row of it bounds the error of the values. */
 static int64_t find_cut(const pgl_svd_job *job, const double *diagonal, const double *off_diagonal,
@@ -47,7 +51,7 @@ static pgl_status rotate_columns(pgl_call *call, pgl_matrix a, int64_t cut, pgl_
     return pgl_multiply(call, columns, columns, rotation, PGL_IN_DOUBLE);
 }
 
-/* `scales` brings the norm of each whole matrix to 1. */
+/* `scales` brings the norm of each whole matrix to 1. The Jacobi kernel needs none. */
 static pgl_status solve_trailing_block(pgl_call *call, const pgl_svd_job *job,
                                        const pgl_factors *factors, int64_t cut,
                                        const double *scales) {
@@ -59,17 +63,17 @@ static pgl_status solve_trailing_block(pgl_call *call, const pgl_svd_job *job,
     int64_t size = r.cols - cut;
     pgl_svd_job block = {
         .a = pgl_rows(pgl_cols(r, cut, size), cut, size), .outer_norm = 1, .depth = job->depth + 1};
-    PGL_TRY(pgl_scale_matrices(call, block.a, block.a, scales));
+    PGL_TRY(scales ? pgl_scale_matrices(call, block.a, block.a, scales) : PGL_OK);
     PGL_TRY(pgl_new_column_values(call, block.a, &block.values));
     if (job->u.data) {
-        PGL_TRY(pgl_new_matrix(call, r.dtype, r.count, size, size, PGL_COLUMN_MAJOR, &block.u));
-        PGL_TRY(pgl_new_matrix(call, r.dtype, r.count, size, size, PGL_COLUMN_MAJOR, &block.v));
+        PGL_TRY(pgl_new_square(call, block.a, &block.u));
+        PGL_TRY(pgl_new_square(call, block.a, &block.v));
     }
     PGL_TRY(pgl_svd_solve(call, &block));
     for (int64_t item = 0; item < r.count; item++) {
         for (int64_t col = 0; col < size; col++) {
             job->values[(item * r.cols) + cut + col] =
-                block.values[(item * size) + col] / scales[item];
+                block.values[(item * size) + col] / (scales ? scales[item] : 1);
         }
     }
     if (job->u.data == NULL) {
@@ -151,6 +155,10 @@ static pgl_status sort_descending(pgl_call *call, const pgl_svd_job *job, pgl_fa
 pgl_status pgl_repair(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors) {
     pgl_mark mark = call->arena;
     pgl_matrix r = factors->r;
+    if (r.cols <= MOST_WHOLE_COLUMNS && r.count <= MOST_WHOLE_MATRICES &&
+        pgl_jacobi_takes(call, &(pgl_small_svd){.a = r, .u = r, .v = r})) {
+        return solve_trailing_block(call, job, factors, 0, NULL);
+    }
     double *off_diagonal = NULL;
     double *scales = NULL;
     int64_t *cuts = NULL;

@@ -26,11 +26,18 @@ pgl_status pgl_svd_solve(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gesvd(pgl_call *call, const pgl_svd_job *job);
 
+bool pgl_gesvd_goes_first(const pgl_call *call, const pgl_svd_job *job);
+
 /* Whether the one-kernel Jacobi method can do this. */
 bool pgl_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
 
 /* Runs it for an algorithm that needs the values on the host. `s` is ignored. */
 pgl_status pgl_jacobi_to_host(pgl_call *call, pgl_small_svd svd, double *values);
+
+/* Whether, beside this largest square, all that matters to a result has a normal square too. */
+static inline bool pgl_is_moderate_square(double largest) {
+    return largest > 1e-150 && largest < 1e150;
+}
 
 /* The eigenpairs of a stack of positive semidefinite matrices of a wide type. */
 typedef struct {
@@ -53,10 +60,11 @@ typedef struct {
     int64_t roll; /* Of the rows of q; see pgl_plan_roll. */
 } pgl_factors;
 
-/* Changes q and r, which starts diagonal and stays upper triangular, keeping q r, until there is an
-   x for which q x is orthonormal. Then r is changed to go with q x. A column that adds less than
-   the matrix's number in `negligible` to q r may be replaced. */
-pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, const double *negligible);
+/* Factors q diag(scales) as (q x) r, by changing q, with q x orthonormal and r upper triangular. A
+   column that adds less than the matrix's number in `negligible` to that product may be replaced.
+   The scales are on the host, and are destroyed. */
+pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, double *scales,
+                           const double *negligible);
 
 /* One pass of it, in place. It declines unless q is nearly orthonormal already. */
 pgl_status pgl_cholesky_touch_up(pgl_call *call, pgl_matrix q);

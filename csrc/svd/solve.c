@@ -33,8 +33,9 @@ bool pgl_jacobi_takes(pgl_call *call, const pgl_small_svd *svd) {
 
 pgl_status pgl_jacobi_to_host(pgl_call *call, pgl_small_svd svd, double *values) {
     pgl_record_step(call, PGL_STEP_JACOBI);
-    PGL_TRY(pgl_new_matrix(call, pgl_real_type(svd.a.dtype), svd.a.count, 1, svd.a.cols,
-                           PGL_ROW_MAJOR, &svd.s));
+    PGL_TRY(pgl_is_single(svd.a.dtype)
+                ? pgl_new_matrix(call, PGL_F32, svd.a.count, 1, svd.a.cols, PGL_ROW_MAJOR, &svd.s)
+                : pgl_new_row_to_fetch(call, svd.a, &svd.s));
     PGL_TRY(call->backend->jacobi(call, &svd, NULL));
     PGL_TRY(pgl_fetch_row(call, values, svd.s));
     for (int64_t item = 0; item < svd.a.count; item++) {
@@ -111,13 +112,17 @@ static pgl_status run(pgl_call *call, const pgl_svd_job *job, svd_route route) {
     return status;
 }
 
+bool pgl_gesvd_goes_first(const pgl_call *call, const pgl_svd_job *job) {
+    return pgl_step_enabled(call, PGL_STEP_GESVD_FIRST) && call->backend->gesvd_takes &&
+           call->backend->gesvd_takes(job->a, job->u.data == NULL && !job->largest_only);
+}
+
 static svd_route first_route(pgl_call *call, const pgl_svd_job *job) {
     pgl_small_svd small = as_small_svd(job);
     if (pgl_jacobi_takes(call, &small)) {
         return by_jacobi;
     }
-    if (pgl_step_enabled(call, PGL_STEP_GESVD_FIRST) && call->backend->gesvd_takes &&
-        call->backend->gesvd_takes(job->a, job->u.data == NULL && !job->largest_only)) {
+    if (pgl_gesvd_goes_first(call, job)) {
         pgl_record_step(call, PGL_STEP_GESVD_FIRST);
         return pgl_svd_by_gesvd;
     }

@@ -3,6 +3,7 @@
    One round of each leaves errors that grow with the block's condition, so both are repeated until
    the Gram matrix shows that little was left to do. */
 #include "core/arena.h"
+#include "dense/cholesky.h"
 #include "dense/products.h"
 #include "dense/vectors.h"
 #include "svd/routes.h"
@@ -13,11 +14,6 @@
 /* A direction of an orthonormal block that a projection leaves this short is only rounding error.
  */
 #define COLLAPSED 1e-3
-
-static pgl_status new_square(pgl_call *call, pgl_matrix block, pgl_matrix *square) {
-    return pgl_new_matrix(call, pgl_wide_type(block.dtype), 1, block.cols, block.cols,
-                          PGL_COLUMN_MAJOR, square);
-}
 
 /* Replaces the columns from `first` on. */
 static pgl_status refill(pgl_call *call, pgl_matrix block, int64_t first, uint32_t *seed) {
@@ -45,13 +41,9 @@ pgl_status pgl_project_out(pgl_call *call, pgl_matrix block, pgl_matrix basis,
 
 /* Declines if the Gram matrix g is not positive definite. */
 static pgl_status by_cholesky(pgl_call *call, pgl_matrix block, pgl_matrix g, pgl_matrix factor) {
-    pgl_matrix inverse;
-    int failed = 0;
-    PGL_TRY(factor.data ? PGL_OK : new_square(call, block, &factor));
-    PGL_TRY(new_square(call, block, &inverse));
-    PGL_TRY(pgl_copy(call, factor, g));
-    PGL_TRY(call->backend->cholesky(call, factor, inverse, &failed));
-    return failed ? PGL_DECLINED : pgl_multiply(call, block, block, inverse, PGL_IN_DOUBLE);
+    pgl_cholesky_factors factors = {.c = factor};
+    PGL_TRY(pgl_cholesky(call, g, &factors));
+    return pgl_multiply(call, block, block, factors.inverse, PGL_IN_DOUBLE);
 }
 
 pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, double *values,
@@ -59,7 +51,7 @@ pgl_status pgl_factor_block(pgl_call *call, pgl_matrix block, pgl_matrix u, doub
     pgl_svd_job job = {.a = block, .u = u, .stop_at_non_finite = true};
     job.values = values;
     PGL_TRY(pgl_new_matrix(call, block.dtype, 1, block.cols, block.cols, PGL_COLUMN_MAJOR, &job.v));
-    PGL_TRY(new_square(call, block, v));
+    PGL_TRY(pgl_new_square(call, block, v));
     pgl_status status = pgl_svd_solve(call, &job);
     PGL_TRY(status == PGL_NOT_FINITE ? PGL_NO_CONVERGENCE : status);
     return pgl_copy(call, *v, job.v);

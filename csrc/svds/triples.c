@@ -61,7 +61,7 @@ static pgl_status measure_residuals(pgl_call *call, const pgl_search *search, pg
     PGL_TRY(pgl_apply_adjoint(call, search->t, misses, u));
     PGL_TRY(
         call->backend->copy(call, misses, v, (pgl_copy_options){.factors = &negated, .add = true}));
-    return pgl_fetch_lengths(call, residuals, misses);
+    return pgl_fetch_totals(call, residuals, misses, PGL_LENGTH);
 }
 
 pgl_status pgl_form_triples(pgl_call *call, const pgl_search *search, pgl_matrix u, double *values,

@@ -28,9 +28,10 @@ class HostAdapter(ScipyStyleAdapter):
 
     def export(self, array: Any, name: str) -> object:
         array = np.asarray(array)
-        if not array.dtype.isnative:
-            return array.astype(array.dtype.newbyteorder())
-        if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        dtype = array.dtype
+        if not dtype.isnative:
+            return array.astype(dtype.newbyteorder())
+        if dtype.kind == "V" and dtype.name == "bfloat16":
             return array.astype(np.float32)
         return array
 
@@ -42,7 +43,7 @@ class HostAdapter(ScipyStyleAdapter):
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = np.empty(shape, dtype)
         # The core reads the address much sooner than NumPy can tell it.
-        return array, _core.describe(array, "result")[0]
+        return array, _core.address_of(array)
 
     def from_numpy(self, host: NDArray[Any]) -> Any:
         return host

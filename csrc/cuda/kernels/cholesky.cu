@@ -5,10 +5,9 @@ namespace pgl::cholesky {
 namespace {
 
 template <typename T, int Tiles>
-__global__ void __launch_bounds__(threads)
-    cholesky_kernel(Matrix<T> a, Matrix<T> inverse, int *info) {
+__global__ void __launch_bounds__(threads) cholesky_kernel(Matrix<T> a, Matrix<T> inverse) {
     if (!factor<Tiles>(a, inverse, blockIdx.x) && thread_in_block() == 0) {
-        info[blockIdx.x] = 1;
+        inverse.set(blockIdx.x, 0, 0, make<T>(NAN));
     }
 }
 
@@ -18,11 +17,11 @@ __global__ void __launch_bounds__(threads)
 using namespace pgl;
 using namespace pgl::cholesky;
 
-pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse, int *info) {
+pgl_status pgl_cuda_small_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse) {
     return with_type(a.dtype, [&](auto zero) {
         using T = Wide<decltype(zero)>;
         const auto kernel = a.cols <= 2 * side ? cholesky_kernel<T, 2>
                                                : cholesky_kernel<T, PGL_CUDA_SMALL_CHOLESKY / side>;
-        return launch(call, kernel, {a.count, threads}, Matrix<T>(a), Matrix<T>(inverse), info);
+        return launch(call, kernel, {a.count, threads}, Matrix<T>(a), Matrix<T>(inverse));
     });
 }

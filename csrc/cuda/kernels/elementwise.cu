@@ -99,6 +99,9 @@ struct Walk {
     }
 };
 
+// So many factors from the host travel with the launch, which saves a copy of their own.
+constexpr int most_carried = 64;
+
 template <typename To, typename From>
 struct Copy {
     Matrix<To> to;
@@ -107,6 +110,17 @@ struct Copy {
     const To *shifts;
     const int32_t *order;
     bool add;
+    bool carries_factors;
+    double carried[most_carried];
+
+    __device__ Wide<To> factor_at(Position at) const {
+        using W = Wide<To>;
+        if (carries_factors) {
+            return make<W>(carried[(at.item * factors.step) + (at.col * factors.col_stride)]);
+        }
+        return factors.dtype == PGL_F64 ? make<W>(Matrix<double>(factors).get(at.item, 0, at.col))
+                                        : Matrix<W>(factors).get(at.item, 0, at.col);
+    }
 
     __device__ From read(Position at) const {
         return from.get(at.item, at.row, order ? order[(at.item * to.cols) + at.col] : at.col);
@@ -116,9 +130,7 @@ struct Copy {
         To value = convert<To>(source);
         if (factors.data) {
             using W = Wide<To>;
-            const W factor = factors.dtype == PGL_F64
-                                 ? make<W>(Matrix<double>(factors).get(at.item, 0, at.col))
-                                 : Matrix<W>(factors).get(at.item, 0, at.col);
+            const W factor = factor_at(at);
             const bool zero = real(factor) == 0 && imag(factor) == 0;
             value = zero ? To{} : convert<To>(convert<W>(source) * factor);
         }
@@ -131,7 +143,7 @@ struct Copy {
 constexpr int batch = 4;
 
 template <typename To, typename From>
-__global__ void copy_kernel(Copy<To, From> copy, Walk walk) {
+__global__ void copy_kernel(const __grid_constant__ Copy<To, From> copy, Walk walk) {
     for (int64_t first = thread_index(); first < walk.size; first += batch * thread_count()) {
         Position at[batch];
         From values[batch];
@@ -155,7 +167,7 @@ constexpr int tile = warp_size;
 
 // For layouts that differ: a tile goes through shared memory, so that both sides are coalesced.
 template <typename To, typename From>
-__global__ void transposing_kernel(Copy<To, From> copy, Walk tiles) {
+__global__ void transposing_kernel(const __grid_constant__ Copy<To, From> copy, Walk tiles) {
     __shared__ From staged[tile][tile + 1];
     const int lane = lane_index();
     for (int64_t index = blockIdx.x; index < tiles.size; index += gridDim.x) {
@@ -185,12 +197,24 @@ __global__ void transposing_kernel(Copy<To, From> copy, Walk tiles) {
 
 template <typename To, typename From>
 pgl_status launch_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_options options) {
-    const Copy<To, From> copy{Matrix<To>(to),
-                              Matrix<From>(from),
-                              options.factors ? *options.factors : pgl_matrix{},
-                              static_cast<const To *>(options.shifts),
-                              options.order,
-                              options.add};
+    Copy<To, From> copy{Matrix<To>(to),
+                        Matrix<From>(from),
+                        options.factors ? *options.factors : pgl_matrix{},
+                        static_cast<const To *>(options.shifts),
+                        options.order,
+                        options.add,
+                        false,
+                        {}};
+    if (const int64_t bytes = options.host_factors * int64_t{sizeof(double)}; bytes > 0) {
+        // Lanes that read different parameters take turns, which a large copy would feel.
+        copy.carries_factors = options.host_factors <= most_carried && pgl_elements(to) <= PGL_MIB;
+        if (copy.carries_factors) {
+            memcpy(copy.carried, options.factors->data, bytes);
+        } else {
+            PGL_TRY(scratch(call, bytes, copy.factors.data));
+            PGL_TRY(pgl_cuda_upload(call, copy.factors.data, options.factors->data, bytes));
+        }
+    }
     Walk walk(to);
     if (pgl_order_of(to) == pgl_order_of(from) || pgl_min(to.rows, to.cols) < tile / 2) {
         return launch(call, copy_kernel<To, From>,

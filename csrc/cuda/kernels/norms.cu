@@ -6,6 +6,41 @@ namespace {
 
 static_assert(PGL_CUDA_CHAINS_PER_TOTAL == block_threads);
 
+// Every lane of the warp must call this.
+__device__ double join_lanes(double total, int lanes, pgl_reduction reduction) {
+#pragma unroll 1
+    for (int mask = lesser(lanes, warp_size) / 2; mask > 0; mask /= 2) {
+        total = pgl_joined(reduction, total, exchange(total, mask));
+    }
+    return total;
+}
+
+// Every thread of the block must call this. The first of each group gets its total.
+__device__ double join_warps(double total, int lanes, pgl_reduction reduction) {
+    __shared__ double totals[block_threads / warp_size];
+    const int warps = lanes / warp_size;
+    if (warps <= 1) {
+        return total;
+    }
+    if (lane_index() == 0) {
+        totals[thread_in_block() / warp_size] = total;
+    }
+    __syncthreads();
+    if (thread_in_block() % lanes >= warp_size) {
+        return total;
+    }
+    return join_lanes(totals[(thread_in_block() / warp_size) + (lane_index() % warps)], warps,
+                      reduction);
+}
+
+__device__ void store_total(const pgl_matrix &to, int64_t item, int row, int col, double total) {
+    if (to.dtype == PGL_F64) {
+        Matrix<double>(to).set(item, row, col, total);
+    } else {
+        Matrix<float>(to).set(item, row, col, static_cast<float>(total));
+    }
+}
+
 // The rows that one lane reads. A group of lanes, up to a block, makes one total.
 template <typename T>
 struct Run {
@@ -13,29 +48,39 @@ struct Run {
     int64_t stride;
     int count, lanes;
 
-    // Every lane of the warp must call this.
+    template <int Batch, bool Whole>
+    __device__ double take(pgl_reduction reduction, double total, int first) const {
+        T values[Batch];
+        const T *from = start + (first * stride);
+#pragma unroll
+        for (int i = 0; i < Batch; i++, from += stride) {
+            values[i] = Whole || first + i < count ? load_constant(from) : T{};
+        }
+#pragma unroll
+        for (int i = 0; i < Batch; i++) {
+            const double next = pgl_reduced(reduction, total, {real(values[i]), imag(values[i])});
+            total = reduction != PGL_SMALLEST || first + i < count ? next : total;
+        }
+        return total;
+    }
+
+    // Every lane of the warp must call this, unless each is a group of its own.
     template <int Batch>
     __device__ double reduce(pgl_reduction reduction) const {
         double total = pgl_reduction_start(reduction);
+        int first = 0;
+        // Narrow elements need more loads in flight to keep the memory busy.
+        if constexpr (Batch > 1 && sizeof(T) == 4) {
 #pragma unroll 1
-        for (int first = 0; first < count; first += Batch) {
-            T values[Batch];
-#pragma unroll
-            for (int i = 0; i < Batch; i++) {
-                values[i] = first + i < count ? start[(first + i) * stride] : T{};
-            }
-#pragma unroll
-            for (int i = 0; i < Batch; i++) {
-                const double next =
-                    pgl_reduced(reduction, total, {real(values[i]), imag(values[i])});
-                total = reduction != PGL_SMALLEST || first + i < count ? next : total;
+            for (; first + (2 * Batch) <= count; first += 2 * Batch) {
+                total = take<2 * Batch, true>(reduction, total, first);
             }
         }
 #pragma unroll 1
-        for (int mask = lesser(lanes, warp_size) / 2; mask > 0; mask /= 2) {
-            total = pgl_joined(reduction, total, exchange(total, mask));
+        for (; first < count; first += Batch) {
+            total = take<Batch, false>(reduction, total, first);
         }
-        return total;
+        return join_lanes(total, lanes, reduction);
     }
 
     __device__ double length() const {
@@ -46,24 +91,6 @@ struct Run {
         return safe ? sqrt(squares) : careful;
     }
 };
-
-// Every thread of the block must call this. The first of each group gets its total.
-__device__ double join_warps(double total, int warps, pgl_reduction reduction) {
-    __shared__ double totals[block_threads / warp_size];
-    if (lane_index() == 0) {
-        totals[thread_in_block() / warp_size] = total;
-    }
-    __syncthreads();
-    if (thread_in_block() % (warps * warp_size) >= warp_size) {
-        return total;
-    }
-    total = totals[(thread_in_block() / warp_size) + (lane_index() % warps)];
-#pragma unroll 1
-    for (int mask = warps / 2; mask > 0; mask /= 2) {
-        total = pgl_joined(reduction, total, exchange(total, mask));
-    }
-    return total;
-}
 
 // A lane takes every so many rows of a column, so that its neighbours read neighbouring memory.
 // Where columns are contiguous, a group keeps to one stretch of them, which spares the TLB.
@@ -91,14 +118,27 @@ __global__ void reduce_rows_kernel(pgl_matrix to, Matrix<T> a, pgl_reduction red
     } else {
         total = run.template reduce<8>(reduction == PGL_LARGEST ? PGL_LARGEST : PGL_SMALLEST);
     }
-    total = lanes > warp_size ? join_warps(total, lanes / warp_size, reduction) : total;
-    if (!active || lane > 0) {
-        return;
+    total = join_warps(total, lanes, reduction);
+    if (active && lane == 0) {
+        store_total(to, item, share, col, total);
     }
-    if (to.dtype == PGL_F64) {
-        Matrix<double>(to).set(item, share, col, total);
-    } else {
-        Matrix<float>(to).set(item, share, col, static_cast<float>(total));
+}
+
+// A group of lanes has a matrix, and a lane whole columns.
+template <typename T>
+__global__ void reduce_sums_kernel(pgl_matrix to, Matrix<T> a, pgl_reduction reduction, int lanes) {
+    int64_t item = thread_index();
+    const int lane = take_remainder(item, lanes);
+    double total = pgl_reduction_start(reduction);
+    for (int col = lane; col < a.cols && item < a.count; col += lanes) {
+        const Run<T> column{a.address(item, 0, col), a.row_stride, a.rows, 1};
+        total = pgl_joined(reduction, total,
+                           a.rows <= 4 ? column.template take<4, false>(PGL_SUM, 0, 0)
+                                       : column.template reduce<8>(PGL_SUM));
+    }
+    total = join_warps(join_lanes(total, lanes, reduction), lanes, reduction);
+    if (item < a.count && lane == 0) {
+        store_total(to, item, 0, 0, total);
     }
 }
 
@@ -139,6 +179,23 @@ pgl_status pgl_cuda_reduce_rows(pgl_call *call, pgl_matrix to, pgl_matrix a,
         using T = decltype(zero);
         return launch(call, reduce_rows_kernel<T>, {pgl_ceil_div(tasks * lanes, block_threads)}, to,
                       Matrix<T>(a), reduction, pgl_order_of(a) == PGL_ROW_MAJOR, lanes, tasks);
+    });
+}
+
+pgl_status pgl_cuda_reduce_sums(pgl_call *call, pgl_matrix to, pgl_matrix a,
+                                pgl_reduction reduction) {
+    // Longer columns are read better by several lanes, once that outweighs a second launch.
+    const int longest = pgl_elements(a) <= PGL_MIB ? 2 * PGL_CHAIN_ROWS : 8;
+    const int64_t entries = int64_t{a.rows} * a.cols;
+    if (a.rows > longest || entries > int64_t{PGL_CHAIN_ROWS} * block_threads) {
+        return PGL_DECLINED;
+    }
+    const int64_t wanted = pgl_min(pgl_ceil_div(entries, 16), pgl_min(a.cols, block_threads));
+    const int lanes = power_of_two_from(static_cast<int>(wanted));
+    return with_type(a.dtype, [&](auto zero) {
+        using T = decltype(zero);
+        return launch(call, reduce_sums_kernel<T>, {pgl_ceil_div(a.count * lanes, block_threads)},
+                      to, Matrix<T>(a), reduction, lanes);
     });
 }
 

@@ -192,7 +192,7 @@ pgl_status pgl_cuda_shifted_norms(pgl_call *call, double *norms, pgl_matrix a, d
 pgl_status pgl_cuda_column_norms(pgl_call *call, double *host, pgl_matrix a) {
     const int64_t columns = a.count * a.cols;
     double *norms = nullptr;
-    PGL_TRY(scratch(call, columns, norms));
+    PGL_TRY(pgl_cuda_landing(call, columns, sizeof *norms, static_cast<void *>(&norms)));
     PGL_TRY(pgl_cuda_shifted_norms(call, norms, a, 0));
     return pgl_cuda_download(call, host, norms, columns * int64_t{sizeof *host});
 }
