@@ -38,7 +38,7 @@ def _dense(random: Random, *, may_be_wide: bool) -> tuple[str, Maker]:
     shape = (_between(random, 2, min(elements / (m * n), 1e5)), m, n) if stacked else (m, n)
     kind = random.choice(["f32", "f32", "f64", "f64", "c64", "c128"])
     # A stack's spectrum would take longer to make than all of its timings.
-    condition = None if stacked else random.choice([None, 1e3, 1e6])
+    condition = None if stacked else random.choice([None, 1e3, 1e6, 1e12])
     layout = random.choice(["by rows", "by rows", *_LAYOUTS])
 
     def make() -> torch.Tensor:

@@ -6,10 +6,11 @@ import pytest
 import pygpulinalg as pgl
 from pygpulinalg._testing import traced
 
+from .support import frameworks
 from .support.dense import DTYPES, gaussian, hard_matrices, hard_stack, with_values
-from .support.gate import check_svd
+from .support.gate import assert_within_gate, check_svd
 
-SHORT_CUTS = ("jacobi", "gesvd_first")
+SHORT_CUTS = ("jacobi", "gesvd_first", "gesdd")
 ROUTES = {
     "gram": (SHORT_CUTS, {"gram", "eigh", "cholesky", "refill", "scale"}),
     "gram on BLAS": ((*SHORT_CUTS, "narrow"), {"gram", "eigh"}),
@@ -61,11 +62,32 @@ def test_single_precision_mends_only_the_last_columns(fw, condition, shape, dtyp
 @pytest.mark.parametrize("shape", [(3000, 2), (7, 2500), (1500, 24), (1500, 25)], ids=str)
 def test_hard_narrow_matrices(fw, shape, dtype):
     """On a GPU, r goes to the Jacobi kernel whole up to 24 columns."""
-    with traced(disable=["gesvd", "gesvd_first"]) as trace:
+    with traced(disable=["gesvd", "gesvd_first", "gesdd"]) as trace:
         check_svd(fw, hard_stack(*shape, dtype))
         for matrix in hard_matrices(*shape, dtype).values():
             check_svd(fw, matrix)
     assert "cholesky" in trace.steps
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_the_host_takes_gesdd_for_nearly_square_matrices(dtype):
+    with traced() as trace:
+        check_svd(frameworks.load("numpy"), hard_stack(70, 45, dtype))
+    assert "gesdd" in trace.steps
+    assert "gram" not in trace.steps
+
+
+def test_a_result_of_gesdd_is_not_trusted():
+    """With OpenBLAS, its residual here is above the gate."""
+    host = np.full((1100, 900), 0.1, np.complex128)
+    assert_within_gate(host, *pgl.svd(host, full_matrices=False))
+
+
+def test_the_gram_route_takes_over_where_gesdd_has_no_room():
+    host = gaussian((300, 300))
+    with pgl.workspace_limit(6 * host.nbytes), traced() as trace:
+        assert_within_gate(host, *pgl.svd(host))
+    assert "gram" in trace.steps
 
 
 def test_the_two_norm_needs_no_repair(fw):
@@ -91,7 +113,7 @@ def test_structure_on_which_the_tridiagonal_reduction_underflows(fw, dtype):
     sizes = np.arange(2, 26, 2)[:, None, None]
     blocks = (np.arange(n)[:, None] // sizes == np.arange(n) // sizes) * 0.1
     matrices = np.concatenate([np.diag(np.linspace(1, 2, n)) + tiny, blocks]).astype(dtype)
-    with traced(disable=["jacobi", "gesvd_first", "gesvd"]):
+    with traced(disable=[*SHORT_CUTS, "gesvd"]):
         check_svd(fw, matrices)
         for matrix in matrices:
             check_svd(fw, matrix)

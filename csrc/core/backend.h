@@ -262,6 +262,8 @@ struct pgl_backend {
     pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
     /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */
     pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
+    /* Optional. The same with both of those, sooner and less accurately. */
+    pgl_status (*gesdd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
     /* ---- Whole small SVDs. Each `*_takes` may be NULL, for never. ---- */
 

@@ -59,6 +59,7 @@ const pgl_backend pgl_host_backend = {
     .eigh = pgl_host_eigh,
     .cholesky = pgl_host_cholesky,
     .gesvd = pgl_host_gesvd,
+    .gesdd = pgl_host_gesdd,
     .gesvd_takes = gesvd_takes,
     .csr_inspect = pgl_host_csr_inspect,
     .shift_indices = pgl_host_shift_indices,

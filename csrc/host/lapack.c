@@ -21,6 +21,12 @@ typedef void dgesvd_routine(const char *, const char *, const int *, const int *
 typedef void zgesvd_routine(const char *, const char *, const int *, const int *, void *,
                             const int *, double *, void *, const int *, void *, const int *, void *,
                             const int *, double *, int *);
+typedef void dgesdd_routine(const char *, const int *, const int *, void *, const int *, double *,
+                            void *, const int *, void *, const int *, void *, const int *, int *,
+                            int *);
+typedef void zgesdd_routine(const char *, const int *, const int *, void *, const int *, double *,
+                            void *, const int *, void *, const int *, void *, const int *, double *,
+                            int *, int *);
 
 static struct {
     gemm_routine *gemm[4];   /* By dtype. */
@@ -30,6 +36,8 @@ static struct {
     heevd_routine *zheevd;
     dgesvd_routine *dgesvd;
     zgesvd_routine *zgesvd;
+    dgesdd_routine *dgesdd;
+    zgesdd_routine *zgesdd;
 } routines;
 
 bool pgl_host_bind(pgl_routine_finder find) {
@@ -43,6 +51,7 @@ bool pgl_host_bind(pgl_routine_finder find) {
         {"dtrtri", (void *)&routines.trtri[0]},     {"ztrtri", (void *)&routines.trtri[1]},
         {"dsyevd", (void *)&routines.dsyevd},       {"zheevd", (void *)&routines.zheevd},
         {"dgesvd", (void *)&routines.dgesvd},       {"zgesvd", (void *)&routines.zgesvd},
+        {"dgesdd", (void *)&routines.dgesdd},       {"zgesdd", (void *)&routines.zgesdd},
     };
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
         void *routine = find(wanted[i].name, strstr(wanted[i].name, "gemm") == NULL);
@@ -182,6 +191,37 @@ pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix
                             &a.cols, work, &work_length, &info);
         }
         PGL_TRY(check_info(call, "gesvd", info));
+    }
+    pgl_release(call, mark);
+    return PGL_OK;
+}
+
+pgl_status pgl_host_gesdd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host) {
+    pgl_mark mark = call->arena;
+    int64_t n = a.cols;
+    bool is_complex = pgl_is_complex(a.dtype);
+    void *work = NULL;
+    double *reals = NULL;
+    int *integers = NULL;
+    int work_length = 0;
+    int64_t blocked = (BLOCK * (a.rows + n + BLOCK + 1)) + (7 * n);
+    int64_t real_count = pgl_max(5 * n * (n + 1), (2 * n * (a.rows + n)) + n);
+    PGL_TRY(new_workspace(call, ((is_complex ? 1 : 4) * n * n) + blocked, pgl_dtype_size(a.dtype),
+                          (void *)&work, &work_length));
+    PGL_TRY(pgl_scratch(call, is_complex ? real_count : 1, sizeof *reals, (void *)&reals));
+    PGL_TRY(pgl_scratch(call, 8 * n, sizeof *integers, (void *)&integers));
+    for (int64_t item = 0; item < a.count; item++) {
+        int info = 0;
+        if (is_complex) {
+            routines.zgesdd("S", &a.rows, &a.cols, item_data(a, item), &a.rows, host + (item * n),
+                            item_data(u, item), &a.rows, item_data(vh, item), &a.cols, work,
+                            &work_length, reals, integers, &info);
+        } else {
+            routines.dgesdd("S", &a.rows, &a.cols, item_data(a, item), &a.rows, host + (item * n),
+                            item_data(u, item), &a.rows, item_data(vh, item), &a.cols, work,
+                            &work_length, integers, &info);
+        }
+        PGL_TRY(check_info(call, "gesdd", info));
     }
     pgl_release(call, mark);
     return PGL_OK;

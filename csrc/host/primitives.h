@@ -30,6 +30,7 @@ pgl_status pgl_host_thin_gemm(const pgl_gemm *gemm);
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
 pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
+pgl_status pgl_host_gesdd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 
 pgl_status pgl_host_csr_inspect(pgl_call *call, const pgl_csr *a, pgl_csr_report *host);

@@ -25,7 +25,9 @@ pgl_status pgl_svd_solve(pgl_call *call, const pgl_svd_job *job);
 /* The routes. Each returns PGL_DECLINED, before it writes, for input that needs scaling. */
 pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gesvd(pgl_call *call, const pgl_svd_job *job);
+pgl_status pgl_svd_by_gesdd(pgl_call *call, const pgl_svd_job *job);
 
+bool pgl_gesdd_takes(const pgl_call *call, const pgl_svd_job *job);
 bool pgl_gesvd_goes_first(const pgl_call *call, const pgl_svd_job *job);
 
 /* Whether the one-kernel Jacobi method can do this. */

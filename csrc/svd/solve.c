@@ -1,7 +1,8 @@
 /* The choice of route for a thin SVD, and the fall-backs.
 
    A route first runs on the input as it is, since nearly all input is finite and of moderate size.
-   If it declines, it runs again on a scaled copy. If it does not converge, gesvd takes over. */
+   If it declines, it runs again on a scaled copy. If it does not converge, gesvd takes over; but
+   after gesdd, the Gram route comes first. */
 #include <math.h>
 
 #include "core/arena.h"
@@ -117,6 +118,10 @@ bool pgl_gesvd_goes_first(const pgl_call *call, const pgl_svd_job *job) {
            call->backend->gesvd_takes(job->a, job->u.data == NULL && !job->largest_only);
 }
 
+static svd_route general_route(const pgl_call *call) {
+    return pgl_step_enabled(call, PGL_STEP_GRAM) ? pgl_svd_by_gram : pgl_svd_by_gesvd;
+}
+
 static svd_route first_route(pgl_call *call, const pgl_svd_job *job) {
     pgl_small_svd small = as_small_svd(job);
     if (pgl_jacobi_takes(call, &small)) {
@@ -126,12 +131,16 @@ static svd_route first_route(pgl_call *call, const pgl_svd_job *job) {
         pgl_record_step(call, PGL_STEP_GESVD_FIRST);
         return pgl_svd_by_gesvd;
     }
-    return pgl_step_enabled(call, PGL_STEP_GRAM) ? pgl_svd_by_gram : pgl_svd_by_gesvd;
+    return pgl_gesdd_takes(call, job) ? pgl_svd_by_gesdd : general_route(call);
 }
 
 pgl_status pgl_svd_solve(pgl_call *call, const pgl_svd_job *job) {
     svd_route route = first_route(call, job);
     pgl_status status = run(call, job, route);
+    if (route == pgl_svd_by_gesdd && (status == PGL_NO_CONVERGENCE || status == PGL_NO_MEMORY)) {
+        route = general_route(call);
+        status = run(call, job, route);
+    }
     if (status == PGL_NO_CONVERGENCE && route != pgl_svd_by_gesvd) {
         route = pgl_svd_by_gesvd;
         status = run(call, job, route);
