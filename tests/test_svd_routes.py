@@ -38,6 +38,17 @@ def test_well_conditioned_tall_input_needs_only_the_gram_matrix(fw):
     assert trace.steps.isdisjoint({"scale", "cholesky", "gesvd"})
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(3001, 12), (3, 90, 400), (1500, 300)], ids=str)
+def test_a_newton_step_is_enough_for_a_mild_spectrum(fw, shape, dtype):
+    *stack, m, n = shape
+    host = with_values(m, n, 5 ** -np.linspace(0, 1, min(m, n)), dtype)
+    with traced(index_limit=200_000) as trace:
+        check_svd(fw, np.broadcast_to(host, (*stack, m, n)))
+    assert "newton" in trace.steps
+    assert "cholesky" not in trace.steps
+
+
 def test_single_precision_needs_no_repair(fw):
     with traced() as trace:
         check_svd(fw, with_values(2000, 70, np.logspace(0, -12, 70), np.float32))

@@ -43,6 +43,7 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_OWN_EIGH] = "own_eigh",
         [PGL_STEP_WHOLE_CHIP] = "whole_chip",
         [PGL_STEP_SCALE] = "scale",
+        [PGL_STEP_NEWTON] = "newton",
         [PGL_STEP_LAST_COLUMNS] = "last_columns",
         [PGL_STEP_CHOLESKY] = "cholesky",
         [PGL_STEP_PARTIAL_PASS] = "partial_pass",

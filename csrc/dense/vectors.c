@@ -55,17 +55,17 @@ pgl_status pgl_store_row(pgl_call *call, pgl_matrix row, const double *host, boo
 }
 
 static pgl_status scale(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host,
-                        int64_t per_matrix, int64_t per_column) {
+                        int64_t per_matrix, int64_t per_column, bool add) {
     pgl_matrix factors = pgl_packed((void *)host, PGL_F64, to.count, 1, to.cols, PGL_ROW_MAJOR);
     factors.step = per_matrix;
     factors.col_stride = per_column;
-    pgl_copy_options options = {.factors = &factors,
-                                .host_factors = pgl_max(to.count * per_matrix, 1)};
+    pgl_copy_options options = {
+        .factors = &factors, .host_factors = pgl_max(to.count * per_matrix, 1), .add = add};
     return pgl_elements(to) > 0 ? call->backend->copy(call, to, from, options) : PGL_OK;
 }
 
 pgl_status pgl_scale_columns(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
-    return scale(call, to, from, host, to.cols, 1);
+    return scale(call, to, from, host, to.cols, 1, false);
 }
 
 pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
@@ -73,7 +73,7 @@ pgl_status pgl_scale_rows(pgl_call *call, pgl_matrix to, pgl_matrix from, const 
 }
 
 pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, const double *host) {
-    return scale(call, to, from, host, 1, 0);
+    return scale(call, to, from, host, 1, 0, false);
 }
 
 pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors) {
@@ -82,8 +82,17 @@ pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors) {
     return PGL_OK;
 }
 
+pgl_status pgl_add_multiple(pgl_call *call, pgl_matrix to, pgl_matrix from, double factor) {
+    return scale(call, to, from, &factor, 0, 0, true);
+}
+
+pgl_status pgl_add_scaled_columns(pgl_call *call, pgl_matrix to, pgl_matrix from,
+                                  const double *host) {
+    return scale(call, to, from, host, to.cols, 1, true);
+}
+
 pgl_status pgl_negate(pgl_call *call, pgl_matrix a) {
-    return scale(call, a, a, (const double[]){-1}, 0, 0);
+    return scale(call, a, a, (const double[]){-1}, 0, 0, false);
 }
 
 pgl_status pgl_fill_noise(pgl_call *call, pgl_matrix to, const double *host, uint32_t seed) {

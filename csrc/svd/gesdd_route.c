@@ -36,13 +36,9 @@ static pgl_status check(pgl_call *call, const pgl_svd_job *job, pgl_matrix u, pg
                         pgl_matrix spare) {
     double *misses = NULL;
     PGL_TRY(pgl_new_column_values(call, u, &misses));
-    pgl_matrix values = pgl_packed(misses, PGL_F64, u.count, 1, u.cols, PGL_ROW_MAJOR);
-    for (int64_t i = 0; i < u.count * u.cols; i++) {
-        misses[i] = -job->values[i];
-    }
-    pgl_copy_options minus_s = {.factors = &values, .host_factors = u.count * u.cols, .add = true};
     PGL_TRY(pgl_multiply(call, spare, job->a, v, PGL_IN_DOUBLE));
-    PGL_TRY(call->backend->copy(call, spare, u, minus_s));
+    PGL_TRY(pgl_negate(call, spare));
+    PGL_TRY(pgl_add_scaled_columns(call, spare, u, job->values));
     PGL_TRY(call->backend->column_norms(call, misses, spare));
     for (int64_t first = 0; first < u.count * u.cols; first += u.cols) {
         if (!keeps_gate(u, job->values + first, misses + first)) {

@@ -2,7 +2,8 @@
 
    1. v and s^2 are the eigenpairs of a^H a, in double precision. That is accurate relative to
       s[0]^2, so u = a v / s is orthonormal only where the values do not fall far. If they do not,
-      we are done: two passes over a.
+      we are done: two passes over a. If they fall a little further, s and v hold, and one Newton
+   step makes u orthonormal.
    2. Otherwise a v = q r. The columns of a v are nearly orthogonal, so Cholesky QR is stable.
    3. Row i of r is diagonal to within eps s[0]^2 / s[i], and never worse than sqrt(eps) s[0], in
       double-precision eps. So single precision is finished at any condition number, and in double
@@ -26,6 +27,7 @@
 typedef enum {
     PRODUCT_IN_OWN_PRECISION,
     PRODUCT_IN_DOUBLE,
+    NEWTON_STEP,
     REPAIR
 } treatment;
 
@@ -39,8 +41,14 @@ static bool may_need_vectors(const pgl_svd_job *job) {
     return job->u.data || !(pgl_is_single(job->a.dtype) || job->largest_only);
 }
 
-/* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. The eigensolver's
-   errors are relative to the largest of them, and the bias of the Gram matrix to their mean. */
+/* Whether errors of the Gram matrix may be multiplied by `growth`. The eigensolver's are relative
+ * to the largest eigenvalue, and the bias to the mean, which is given as a share of that. */
+static bool is_harmless(pgl_matrix a, double growth, double mean) {
+    return growth * mean * pgl_gram_bias(a) <= 0.8 * pgl_gate(a.dtype, a.cols) &&
+           growth <= (pgl_is_single(a.dtype) ? SINGLE_GROWTH : safe_growth(a.cols));
+}
+
+/* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. */
 static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     int64_t n = job->a.cols;
     if (!may_need_vectors(job)) {
@@ -58,11 +66,15 @@ static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
         inverses += inverse;
         squared_inverses += inverse * inverse;
     }
-    /* What errors of the Gram matrix are multiplied by in u^H u, or without u in s. */
-    double growth = sqrt(job->u.data ? squared_inverses / (double)n : squares[0] / squares[n - 1]);
-    bool biased = growth * mean * pgl_gram_bias(job->a) > 0.8 * pgl_gate(job->a.dtype, n);
-    if (biased || growth > (pgl_is_single(job->a.dtype) ? SINGLE_GROWTH : safe_growth(n))) {
-        return REPAIR;
+    /* What errors of the Gram matrix are multiplied by in s, in u^H u, and in the residual once u
+     * is made orthonormal. */
+    double in_values = sqrt(squares[0] / squares[n - 1]);
+    double in_u = sqrt(squared_inverses / (double)n);
+    double in_residual = sqrt(inverses / (double)n / mean);
+    if (!is_harmless(job->a, job->u.data ? in_u : in_values, mean)) {
+        bool one_step = job->u.data && !pgl_is_single(job->a.dtype) &&
+                        is_harmless(job->a, fmax(in_values, in_residual), mean);
+        return one_step ? NEWTON_STEP : REPAIR;
     }
     /* The same for errors of the product a (v / s). */
     double product_growth = sqrt(mean * inverses / (double)n);
@@ -98,6 +110,10 @@ static pgl_status divide_by_values(pgl_call *call, pgl_matrix v, const double *v
     return pgl_scale_columns(call, *x, v, inverses);
 }
 
+static int64_t roll_for(pgl_call *call, const pgl_svd_job *job) {
+    return job->u.data && job->u.data != job->a.data ? pgl_plan_roll(call, job->u) : 0;
+}
+
 /* Sets q = a x, and raises s likewise. */
 static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors,
                                 double *negligible) {
@@ -116,7 +132,7 @@ static pgl_status start_factors(pgl_call *call, const pgl_svd_job *job, pgl_fact
             pgl_new_matrix(call, a.dtype, a.count, a.rows, a.cols, pgl_order_of(a), &factors->q));
     }
     PGL_TRY(divide_by_values(call, factors->v, job->values, &factors->x));
-    factors->roll = job->u.data && job->u.data != a.data ? pgl_plan_roll(call, job->u) : 0;
+    factors->roll = roll_for(call, job);
     PGL_TRY(pgl_multiply_rolling(call, factors->q, a, factors->x, factors->roll));
     return pgl_new_square(call, a, &factors->r);
 }
@@ -142,6 +158,22 @@ static pgl_status write_vectors(pgl_call *call, const pgl_svd_job *job, pgl_matr
     PGL_TRY(divide_by_values(call, v, job->values, &x));
     PGL_TRY(write_v(call, job, v, x));
     return pgl_multiply(call, job->u, job->a, x, precision);
+}
+
+/* The same, and then u = u (3 I - u^H u) / 2, which needs no wait. */
+static pgl_status write_with_newton_step(pgl_call *call, const pgl_svd_job *job, pgl_matrix v) {
+    pgl_record_step(call, PGL_STEP_NEWTON);
+    int64_t roll = roll_for(call, job);
+    pgl_matrix x;
+    PGL_TRY(divide_by_values(call, v, job->values, &x));
+    PGL_TRY(write_v(call, job, v, x));
+    PGL_TRY(pgl_multiply_rolling(call, job->u, job->a, x, roll));
+    pgl_matrix h;
+    PGL_TRY(pgl_gram(call, job->u, &h));
+    PGL_TRY(call->backend->fill(call, x, 0));
+    PGL_TRY(call->backend->fill(call, pgl_diagonal(x), 1.5));
+    PGL_TRY(pgl_add_multiple(call, x, h, -0.5));
+    return pgl_multiply_unrolling(call, job->u, x, roll);
 }
 
 /* The columns of a v / s before this one are orthogonal to all others in single precision. It is 0
@@ -184,23 +216,30 @@ static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, t
         pgl_status status = orthonormalise_u(call, job, v);
         return status == PGL_DECLINED ? factor_and_repair(call, job, v) : status;
     }
+    if (needed == NEWTON_STEP) {
+        return write_with_newton_step(call, job, v);
+    }
     pgl_precision precision = needed == PRODUCT_IN_DOUBLE ? PGL_IN_DOUBLE : PGL_IN_OWN_PRECISION;
     return job->u.data ? write_vectors(call, job, v, precision) : PGL_OK;
 }
 
-/* A long stack nearly always holds a few matrices that need the repair. If they make few runs, the
-   others are spared it. */
+static bool is_costly(treatment needed) {
+    return needed >= NEWTON_STEP;
+}
+
+/* A long stack nearly always holds a few matrices that need more passes. If they make few runs, the
+   others are spared them. */
 static pgl_status finish_by_runs(pgl_call *call, const pgl_svd_job *job, pgl_matrix v,
                                  const treatment *needs) {
     int64_t count = job->a.count;
     int64_t changes = 0;
     for (int64_t item = 1; item < count; item++) {
-        changes += (needs[item] == REPAIR) != (needs[item - 1] == REPAIR);
+        changes += is_costly(needs[item]) != is_costly(needs[item - 1]);
     }
     bool apart = changes <= pgl_elements(job->a) / RUN_ELEMENTS;
     for (int64_t first = 0, end = 0; first < count; first = end) {
         treatment needed = needs[first];
-        for (; end < count && (!apart || (needs[end] == REPAIR) == (needed == REPAIR)); end++) {
+        for (; end < count && (!apart || is_costly(needs[end]) == is_costly(needed)); end++) {
             if (needs[end] > needed) {
                 needed = needs[end];
             }

@@ -141,10 +141,7 @@ static pgl_status center(pgl_call *call, pgl_operator *t, double tolerance) {
     if (t->shift.data == NULL) {
         return PGL_OK;
     }
-    pgl_matrix minus_one;
-    PGL_TRY(pgl_new_factor(call, -1, &minus_one));
-    return call->backend->copy(call, t->means, shift,
-                               (pgl_copy_options){.factors = &minus_one, .add = true});
+    return pgl_add_multiple(call, t->means, shift, -1);
 }
 
 pgl_status pgl_prepare_operator(pgl_call *call, pgl_operator *t, bool centered, double tolerance) {

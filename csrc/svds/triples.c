@@ -51,16 +51,12 @@ static pgl_status measure_residuals(pgl_call *call, const pgl_search *search, pg
                                     const double *values, double *residuals) {
     pgl_matrix v = search->v;
     pgl_matrix misses;
-    pgl_matrix negated;
     PGL_TRY(pgl_new_block(call, search->t, v.rows, v.cols, &misses));
-    PGL_TRY(pgl_new_matrix(call, PGL_F64, 1, 1, v.cols, PGL_ROW_MAJOR, &negated));
     for (int64_t col = 0; col < v.cols; col++) {
         residuals[col] = -values[col];
     }
-    PGL_TRY(pgl_store_row(call, negated, residuals, false));
     PGL_TRY(pgl_apply_adjoint(call, search->t, misses, u));
-    PGL_TRY(
-        call->backend->copy(call, misses, v, (pgl_copy_options){.factors = &negated, .add = true}));
+    PGL_TRY(pgl_add_scaled_columns(call, misses, v, residuals));
     return pgl_fetch_totals(call, residuals, misses, PGL_LENGTH);
 }
 

@@ -140,13 +140,12 @@ bool is_outrun_by_gram(const pgl_small_svd &svd) {
         return true;
     }
     // Sweeps over long columns cost more than a Gram matrix, once they outweigh its extra launches.
-    // But that route has to repair double precision unless the matrix is tall.
-    const bool tall = a.rows >= 4 * a.cols;
+    // But that route has to repair double precision that is nearly square.
     const int64_t column_bytes = a.rows * pgl_dtype_size(a.dtype);
     if (column_bytes * a.cols > most_kib[a.dtype] * PGL_KIB) {
-        return tall || pgl_is_single(a.dtype);
+        return a.rows >= 2.5 * a.cols || pgl_is_single(a.dtype);
     }
-    return tall && column_bytes > 1024 && a.cols >= 12 &&
+    return a.rows >= 4 * a.cols && column_bytes > 1024 && a.cols >= 12 &&
            pgl_times(a.count, column_bytes * a.cols * a.cols) > 400'000'000;
 }
 
