@@ -17,8 +17,8 @@ from .timing import milliseconds_for
 PLOT = Path(__file__).parent.parent / "docs" / "scaling.png"
 
 # Each boundary between two routes or size classes has a point on both of its sides.
-SIDES = (2, 3, 4, 5, 8, 9, 12, 16, 17, 24, 32, 33, 48, 64, 65, 80, 96, 97, 112, 128, 129, 160, 192)
-SIDES += (256, 257, 384, 512)
+SIDES = (2, 3, 4, 5, 8, 9, 12, 16, 17, 24, 32, 33, 48, 64, 65, 76, 77, 96, 97, 112, 128, 129, 160)
+SIDES += (192, 256, 257, 384, 512)
 COUNTS = (1, 2, 4, 10, 30, 100, 300, 1000, 10_000, 100_000, 1_000_000)
 MOST_ELEMENTS = 2**26
 

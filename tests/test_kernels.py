@@ -155,7 +155,9 @@ def test_the_gradient_of_polar(fw, size, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
-@pytest.mark.parametrize("shape", [(3, 17, 5), (2, 2100, 3), (131, 300), (2101, 1003)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 17, 5), (2, 100, 90), (2, 2100, 3), (131, 300), (2101, 1003)], ids=str
+)
 def test_reductions(fw, shape, dtype):
     host = gaussian(shape, dtype)
     host[..., 1] = 0

@@ -195,8 +195,7 @@ struct pgl_backend {
     pgl_status (*upload)(pgl_call *call, void *to, const void *host, int64_t bytes);
     pgl_status (*download)(pgl_call *call, void *host, const void *from, int64_t bytes);
     pgl_status (*set_bytes)(pgl_call *call, void *to, int value, int64_t bytes);
-    /* As pgl_scratch, for what one step writes and the very next downloads, which is then quicker.
-     */
+    /* Scratch that is quick to download, which must be the very next step after its writing. */
     pgl_status (*landing)(pgl_call *call, int64_t count, int64_t item_bytes, void *pointer);
 
     /* ---- Elementwise ---- */

@@ -11,11 +11,11 @@ pgl_status pgl_reduce_into(pgl_call *call, pgl_matrix to, pgl_matrix a, pgl_redu
 /* The same into a new stack in double precision, which replaces `a`. */
 pgl_status pgl_reduce_columns(pgl_call *call, pgl_matrix *a, pgl_reduction reduction);
 
-/* A view of the same entries that is quicker to reduce, for one total of them all. */
-pgl_matrix pgl_for_entries(pgl_matrix a);
-
 /* The same into host memory. */
 pgl_status pgl_fetch_totals(pgl_call *call, double *host, pgl_matrix a, pgl_reduction reduction);
+
+/* A view of the same entries that is quicker to reduce, for one total of them all. */
+pgl_matrix pgl_for_entries(pgl_matrix a);
 
 /* These two take one matrix. `sums` is a row of the wide type. */
 pgl_status pgl_add_squares(pgl_call *call, double *host, pgl_matrix a);

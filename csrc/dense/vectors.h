@@ -29,7 +29,7 @@ pgl_status pgl_scale_matrices(pgl_call *call, pgl_matrix to, pgl_matrix from, co
 /* The `factors` of a copy that multiplies everything by one number. */
 pgl_status pgl_new_factor(pgl_call *call, double factor, pgl_matrix *factors);
 
-/* to += factor from, and to += from diag(host). */
+/* These add `from` times a factor, and from diag(host). */
 pgl_status pgl_add_multiple(pgl_call *call, pgl_matrix to, pgl_matrix from, double factor);
 pgl_status pgl_add_scaled_columns(pgl_call *call, pgl_matrix to, pgl_matrix from,
                                   const double *host);

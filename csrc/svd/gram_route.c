@@ -3,7 +3,7 @@
    1. v and s^2 are the eigenpairs of a^H a, in double precision. That is accurate relative to
       s[0]^2, so u = a v / s is orthonormal only where the values do not fall far. If they do not,
       we are done: two passes over a. If they fall a little further, s and v hold, and one Newton
-   step makes u orthonormal.
+      step makes u orthonormal.
    2. Otherwise a v = q r. The columns of a v are nearly orthogonal, so Cholesky QR is stable.
    3. Row i of r is diagonal to within eps s[0]^2 / s[i], and never worse than sqrt(eps) s[0], in
       double-precision eps. So single precision is finished at any condition number, and in double
@@ -42,7 +42,7 @@ static bool may_need_vectors(const pgl_svd_job *job) {
 }
 
 /* Whether errors of the Gram matrix may be multiplied by `growth`. The eigensolver's are relative
- * to the largest eigenvalue, and the bias to the mean, which is given as a share of that. */
+   to the largest eigenvalue, and the bias to the mean, which is given as a share of that. */
 static bool is_harmless(pgl_matrix a, double growth, double mean) {
     return growth * mean * pgl_gram_bias(a) <= 0.8 * pgl_gate(a.dtype, a.cols) &&
            growth <= (pgl_is_single(a.dtype) ? SINGLE_GROWTH : safe_growth(a.cols));
@@ -67,7 +67,7 @@ static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
         squared_inverses += inverse * inverse;
     }
     /* What errors of the Gram matrix are multiplied by in s, in u^H u, and in the residual once u
-     * is made orthonormal. */
+       is made orthonormal. */
     double in_values = sqrt(squares[0] / squares[n - 1]);
     double in_u = sqrt(squared_inverses / (double)n);
     double in_residual = sqrt(inverses / (double)n / mean);

@@ -206,13 +206,14 @@ pgl_status launch_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_
                         false,
                         {}};
     if (const int64_t bytes = options.host_factors * int64_t{sizeof(double)}; bytes > 0) {
+        const char *host = copy.factors.data;
         // Lanes that read different parameters take turns, which a large copy would feel.
         copy.carries_factors = options.host_factors <= most_carried && pgl_elements(to) <= PGL_MIB;
         if (copy.carries_factors) {
-            memcpy(copy.carried, options.factors->data, bytes);
+            memcpy(copy.carried, host, bytes);
         } else {
             PGL_TRY(scratch(call, bytes, copy.factors.data));
-            PGL_TRY(pgl_cuda_upload(call, copy.factors.data, options.factors->data, bytes));
+            PGL_TRY(pgl_cuda_upload(call, copy.factors.data, host, bytes));
         }
     }
     Walk walk(to);
