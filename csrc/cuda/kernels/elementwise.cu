@@ -205,8 +205,8 @@ pgl_status launch_copy(pgl_call *call, pgl_matrix to, pgl_matrix from, pgl_copy_
                         options.add,
                         false,
                         {}};
-    if (const int64_t bytes = options.host_factors * int64_t{sizeof(double)}; bytes > 0) {
-        const char *host = copy.factors.data;
+    if (const char *host = copy.factors.data; host && options.host_factors > 0) {
+        const int64_t bytes = options.host_factors * int64_t{sizeof(double)};
         // Lanes that read different parameters take turns, which a large copy would feel.
         copy.carries_factors = options.host_factors <= most_carried && pgl_elements(to) <= PGL_MIB;
         if (copy.carries_factors) {
