@@ -80,7 +80,7 @@ def contenders(name: str, case: tuple[torch.Tensor, torch.Tensor]) -> list[Conte
     loops = is_looped_over(x)
 
     def entry(label: str, linalg: Any, operand: Any, pool: str) -> Contender:
-        count = SAMPLE if loops and linalg is not pgl else len(x)
+        count = min(SAMPLE, len(x)) if loops and linalg is not pgl else len(x)
         prepare = partial(partial, FUNCTIONS[name], linalg, operand[:count])
         judge = partial(_error, name, x[:count], exact)
         return Contender(label, prepare, judge, pool, len(x) / count)
