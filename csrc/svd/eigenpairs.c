@@ -30,17 +30,14 @@ static pgl_status by_jacobi(pgl_call *call, const pgl_eigen_job *job, pgl_small_
 static pgl_status perturb(pgl_call *call, pgl_matrix g, pgl_matrix spare) {
     pgl_matrix largest = pgl_transpose(pgl_diagonal(g));
     pgl_matrix amplitudes;
-    pgl_matrix epsilon;
     PGL_TRY(pgl_reduce_columns(call, &largest, PGL_LARGEST));
     PGL_TRY(pgl_new_matrix(call, PGL_F64, g.count, 1, g.cols, PGL_ROW_MAJOR, &amplitudes));
-    PGL_TRY(pgl_new_factor(call, DBL_EPSILON, &epsilon));
     largest.cols = g.cols;
     largest.col_stride = 0;
-    PGL_TRY(
-        call->backend->copy(call, amplitudes, largest, (pgl_copy_options){.factors = &epsilon}));
+    PGL_TRY(pgl_copy(call, amplitudes, largest));
     PGL_TRY(call->backend->fill(call, spare, 0));
     PGL_TRY(call->backend->fill_noise(call, spare, (const double *)amplitudes.data, 0));
-    return call->backend->copy(call, g, spare, (pgl_copy_options){.add = true});
+    return pgl_add_multiple(call, g, spare, DBL_EPSILON);
 }
 
 /* The negated matrix is solved, since its ascending order is the descending one that we want. */

@@ -30,14 +30,10 @@ static bool is_worth_trying(pgl_call *call, pgl_matrix a, double margin) {
            4 * likely * likely * margin < 1;
 }
 
-static pgl_status prove(pgl_call *call, const pgl_array *x, double rtol) {
+static pgl_status prove(pgl_call *call, const pgl_array *x, double margin) {
     pgl_matrix a;
     PGL_TRY(pgl_read_as_stack(call, x, 2, pgl_working_type(x->dtype), &a));
     a = a.rows < a.cols ? pgl_transpose(a) : a;
-    double margin = least_margin(a, rtol);
-    if (!is_worth_trying(call, a, margin)) {
-        return PGL_DECLINED;
-    }
     pgl_matrix g;
     double *traces = NULL;
     pgl_cholesky_factors factors = {0};
@@ -59,12 +55,18 @@ static pgl_status prove(pgl_call *call, const pgl_array *x, double rtol) {
 }
 
 pgl_status pgl_prove_full_rank(pgl_call *call, const pgl_array *x, double rtol) {
-    if (pgl_is_single(pgl_working_type(x->dtype)) || call->capturing ||
-        !pgl_step_enabled(call, PGL_STEP_FULL_RANK)) {
+    int64_t rows = x->shape[x->ndim - 2];
+    int64_t cols = x->shape[x->ndim - 1];
+    pgl_matrix shape =
+        pgl_packed(NULL, pgl_working_type(x->dtype), pgl_array_size(x) / (rows * cols),
+                   pgl_max(rows, cols), pgl_min(rows, cols), PGL_ROW_MAJOR);
+    double margin = least_margin(shape, rtol);
+    if (pgl_is_single(shape.dtype) || call->capturing ||
+        !pgl_step_enabled(call, PGL_STEP_FULL_RANK) || !is_worth_trying(call, shape, margin)) {
         return PGL_DECLINED;
     }
     pgl_mark mark = call->arena;
-    pgl_status status = prove(call, x, rtol);
+    pgl_status status = prove(call, x, margin);
     pgl_release(call, mark);
     return status == PGL_NO_MEMORY ? PGL_DECLINED : status;
 }
