@@ -236,7 +236,7 @@ struct pgl_backend {
     /* ---- Products ---- */
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
-    /* Optional kernels that compute in double precision straight from the caller's array. g = a^H
+    /* Kernels that compute in double precision straight from the caller's array. g = a^H
        a, which is wide. */
     bool (*direct_gram_takes)(const pgl_call *call, pgl_matrix a);
     pgl_status (*direct_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);

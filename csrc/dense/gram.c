@@ -125,8 +125,8 @@ pgl_status pgl_update_gram(pgl_call *call, pgl_matrix a, pgl_matrix g, int64_t f
     a.conj = false;
     g.conj = false;
     pgl_mark mark = call->arena;
-    bool direct = pgl_step_enabled(call, PGL_STEP_NARROW) && call->backend->direct_gram_takes &&
-                  call->backend->direct_gram_takes(call, a);
+    bool direct =
+        pgl_step_enabled(call, PGL_STEP_NARROW) && call->backend->direct_gram_takes(call, a);
     if (direct) {
         pgl_record_step(call, PGL_STEP_NARROW);
     }

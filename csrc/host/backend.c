@@ -26,7 +26,7 @@ static bool gesvd_takes(pgl_matrix a, bool values_alone) {
     if (values_alone && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
         return true;
     }
-    return a.cols <= (pgl_is_single(a.dtype) ? 12 : 20) && a.rows <= 4 * a.cols;
+    return a.cols <= (a.dtype == PGL_F64 ? 20 : 12) && a.rows <= 4 * a.cols;
 }
 
 const pgl_backend pgl_host_backend = {
@@ -56,6 +56,10 @@ const pgl_backend pgl_host_backend = {
     .reduce_rows = pgl_host_reduce_rows,
     .cut_values = pgl_host_cut_values,
     .gemm = pgl_host_gemm,
+    .direct_gram_takes = pgl_is_narrow,
+    .direct_gram = pgl_host_direct_gram,
+    .narrow_width = PGL_HOST_NARROW_WIDTH,
+    .narrow_multiply = pgl_host_narrow_multiply,
     .eigh = pgl_host_eigh,
     .cholesky = pgl_host_cholesky,
     .gesvd = pgl_host_gesvd,

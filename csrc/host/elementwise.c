@@ -83,6 +83,7 @@ typedef struct {
     void *to;
     const void *from;
     int64_t length;
+    bool add;
     pgl_number factors; /* For each of the two parts, so that they can conjugate too. */
 } plain_run;
 
@@ -93,8 +94,12 @@ PGL_SPECIALISED void copy_plain_run(pgl_dtype to_type, pgl_dtype from_type, plai
 #endif
     for (int64_t i = 0; i < run.length; i++) {
         pgl_number value = pgl_load(from_type, run.from, i * from_stride);
-        pgl_store(to_type, run.to, i * to_stride,
-                  (pgl_number){value.re * run.factors.re, value.im * run.factors.im});
+        value = (pgl_number){value.re * run.factors.re, value.im * run.factors.im};
+        if (run.add) {
+            pgl_accumulate(to_type, run.to, i * to_stride, value);
+        } else {
+            pgl_store(to_type, run.to, i * to_stride, value);
+        }
     }
 }
 
@@ -104,7 +109,7 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
     const pgl_matrix *factors = options->factors;
     pgl_number factor = factors ? factor_for(factors, run.item, run.col) : (pgl_number){1, 0};
     bool varies = run.along_row && (options->order || (factors && factors->col_stride != 0));
-    if (varies || options->shifts || options->add || factor.re == 0 || factor.im != 0) {
+    if (varies || options->shifts || factor.re == 0 || factor.im != 0) {
         copy_any_run(to_type, from_type, to, from, options, run);
         return;
     }
@@ -113,6 +118,7 @@ PGL_SPECIALISED void copy_run(pgl_dtype to_type, pgl_dtype from_type, const pgl_
         to->data + (pgl_offset(to, run.item, run.row, run.col) * pgl_dtype_size(to_type)),
         from->data + (pgl_offset(from, run.item, run.row, source) * pgl_dtype_size(from_type)),
         run.length,
+        options->add,
         {factor.re, to->conj == from->conj ? factor.re : -factor.re}};
     int64_t to_stride = run.along_row ? to->col_stride : to->row_stride;
     int64_t from_stride = run.along_row ? from->col_stride : from->row_stride;

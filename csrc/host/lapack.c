@@ -9,6 +9,8 @@
 typedef void gemm_routine(const char *, const char *, const int *, const int *, const int *,
                           const void *, const void *, const int *, const void *, const int *,
                           const void *, void *, const int *);
+typedef void herk_routine(const char *, const char *, const int *, const int *, const void *,
+                          const void *, const int *, const void *, void *, const int *);
 typedef void potrf_routine(const char *, const int *, void *, const int *, int *);
 typedef void trtri_routine(const char *, const char *, const int *, void *, const int *, int *);
 typedef void syevd_routine(const char *, const char *, const int *, void *, const int *, double *,
@@ -29,8 +31,9 @@ typedef void zgesdd_routine(const char *, const int *, const int *, void *, cons
                             int *, int *);
 
 static struct {
-    gemm_routine *gemm[4];   /* By dtype. */
-    potrf_routine *potrf[2]; /* Real, complex. */
+    gemm_routine *gemm[4]; /* By dtype. */
+    herk_routine *herk[2]; /* Real, complex. */
+    potrf_routine *potrf[2];
     trtri_routine *trtri[2];
     syevd_routine *dsyevd;
     heevd_routine *zheevd;
@@ -47,14 +50,16 @@ bool pgl_host_bind(pgl_routine_finder find) {
     } wanted[] = {
         {"sgemm", (void *)&routines.gemm[PGL_F32]}, {"dgemm", (void *)&routines.gemm[PGL_F64]},
         {"cgemm", (void *)&routines.gemm[PGL_C64]}, {"zgemm", (void *)&routines.gemm[PGL_C128]},
+        {"dsyrk", (void *)&routines.herk[0]},       {"zherk", (void *)&routines.herk[1]},
         {"dpotrf", (void *)&routines.potrf[0]},     {"zpotrf", (void *)&routines.potrf[1]},
         {"dtrtri", (void *)&routines.trtri[0]},     {"ztrtri", (void *)&routines.trtri[1]},
         {"dsyevd", (void *)&routines.dsyevd},       {"zheevd", (void *)&routines.zheevd},
         {"dgesvd", (void *)&routines.dgesvd},       {"zgesvd", (void *)&routines.zgesvd},
         {"dgesdd", (void *)&routines.dgesdd},       {"zgesdd", (void *)&routines.zgesdd},
     };
+    const size_t from_blas = 6;
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
-        void *routine = find(wanted[i].name, strstr(wanted[i].name, "gemm") == NULL);
+        void *routine = find(wanted[i].name, i >= from_blas);
         if (routine == NULL) {
             return false;
         }
@@ -87,7 +92,40 @@ static char *item_data(pgl_matrix a, int64_t item) {
     return pgl_items(a, item, 1).data;
 }
 
+/* Whether c is set to a^H a or a a^H, and large enough to gain from skipping half of it. */
+static bool is_gram(const pgl_gemm *gemm) {
+    const pgl_gemm_operand *a = &gemm->a;
+    const pgl_gemm_operand *b = &gemm->b;
+    char adjoint = pgl_is_complex(gemm->dtype) ? 'C' : 'T';
+    return gemm->update == PGL_SET && !pgl_is_single(gemm->dtype) && gemm->m == gemm->n &&
+           gemm->n >= 16 && a->data == b->data && a->leading == b->leading && a->step == b->step &&
+           ((a->op == adjoint && b->op == 'N') || (a->op == 'N' && b->op == adjoint));
+}
+
+static pgl_status by_herk(pgl_call *call, const pgl_gemm *gemm) {
+    pgl_matrix c =
+        pgl_packed(gemm->c.data, gemm->dtype, gemm->count, gemm->n, gemm->n, PGL_COLUMN_MAJOR);
+    c.col_stride = gemm->c.leading;
+    c.step = gemm->c.step;
+    for (int64_t item = 0; item < c.count; item++) {
+        routines.herk[pgl_is_complex(c.dtype)](
+            "U", &gemm->a.op, &gemm->n, &gemm->k, &(double){1},
+            gemm->a.data + (item * gemm->a.step * pgl_dtype_size(c.dtype)), &gemm->a.leading,
+            &(double){0}, item_data(c, item), &gemm->c.leading);
+        for (int64_t col = 0; col < c.cols; col++) {
+            for (int64_t row = col + 1; row < c.rows; row++) {
+                pgl_number upper = pgl_get(c.dtype, &c, item, col, row);
+                pgl_set(c.dtype, &c, item, row, col, (pgl_number){upper.re, -upper.im});
+            }
+        }
+    }
+    return PGL_OK;
+}
+
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm) {
+    if (is_gram(gemm)) {
+        return by_herk(call, gemm);
+    }
     if (pgl_host_thin_gemm(gemm) == PGL_OK) {
         return PGL_OK;
     }

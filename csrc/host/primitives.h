@@ -28,6 +28,12 @@ double pgl_host_thin_cost(pgl_dtype dtype, double elements, int64_t width);
 /* Declines a product that is better left to BLAS. */
 pgl_status pgl_host_thin_gemm(const pgl_gemm *gemm);
 pgl_status pgl_host_gemm(pgl_call *call, const pgl_gemm *gemm);
+enum {
+    PGL_HOST_NARROW_WIDTH = 4
+};
+
+pgl_status pgl_host_direct_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
+pgl_status pgl_host_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
 pgl_status pgl_host_gesdd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
