@@ -70,7 +70,9 @@ def test_single_precision_mends_only_the_last_columns(fw, condition, shape, dtyp
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(3000, 2), (4, 1300), (7, 2500), (1500, 24), (1500, 25)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3000, 2), (4, 1300), (7, 2500), (1500, 24), (1500, 25)], ids=str
+)
 def test_hard_narrow_matrices(fw, shape, dtype):
     """On a GPU, r goes to the Jacobi kernel whole up to 24 columns."""
     with traced(disable=["gesvd", "gesvd_first", "gesdd"]) as trace:

@@ -101,10 +101,24 @@ PGL_SPECIALISED void find_ranks(int32_t *restrict ranks, const int32_t *restrict
     }
 }
 
+/* Of no bits, it takes the last. */
 PGL_SPECIALISED int64_t take_lowest_bit(uint64_t *bits) {
-    int64_t bit = __builtin_ctzll(*bits);
+    int64_t bit = __builtin_ctzll(*bits | ((uint64_t)1 << 63));
     *bits &= *bits - 1;
     return bit;
+}
+
+#define LISTED_AT_ONCE 4
+
+/* Writes several at a time, and so a few too many, as a test for each would often be mispredicted.
+ */
+PGL_SPECIALISED void list_marks(int32_t *columns, uint64_t bits, int64_t first_col) {
+    do {
+#pragma GCC unroll 4
+        for (int i = 0; i < LISTED_AT_ONCE; i++) {
+            *columns++ = (int32_t)(first_col + take_lowest_bit(&bits));
+        }
+    } while (bits != 0);
 }
 
 /* Leaves the marks clear. */
@@ -117,9 +131,8 @@ PGL_SPECIALISED void sort_by_marks(accumulator row, int64_t count, int32_t least
     for (int64_t group = least / 4096, found = 0; found < count; group++) {
         for (uint64_t words = row.marked_words[group]; words != 0;) {
             int64_t word = (64 * group) + take_lowest_bit(&words);
-            for (uint64_t bits = row.marks[word]; bits != 0;) {
-                row.columns[found++] = (int32_t)((64 * word) + take_lowest_bit(&bits));
-            }
+            list_marks(row.columns + found, row.marks[word], 64 * word);
+            found += __builtin_popcountll(row.marks[word]);
             row.marks[word] = 0;
         }
         row.marked_words[group] = 0;
@@ -281,8 +294,8 @@ static pgl_status new_accumulator(pgl_call *call, const pgl_csr *b, accumulator 
     }
     PGL_TRY(
         new_filled(call, slots, pgl_dtype_size(pgl_wide_type(b->dtype)), 0, (void *)&into->sums));
-    PGL_TRY(
-        pgl_scratch(call, slots + RANKED_AT_ONCE, sizeof *into->columns, (void *)&into->columns));
+    PGL_TRY(pgl_scratch(call, slots + pgl_max(RANKED_AT_ONCE, LISTED_AT_ONCE),
+                        sizeof *into->columns, (void *)&into->columns));
     return pgl_scratch(call, slots, sizeof *into->last_row, (void *)&into->last_row);
 }
 
