@@ -8,6 +8,7 @@
 #include "host/primitives.h"
 
 #define MOST PGL_HOST_NARROW_WIDTH
+#define ROWS_BETWEEN_POLLS PGL_MIB
 
 PGL_SPECIALISED void read_row(pgl_dtype dtype, int cols, const pgl_matrix *a, int64_t row,
                               pgl_number entries[MOST]) {
@@ -40,10 +41,12 @@ PGL_SPECIALISED void sum_chain(pgl_dtype dtype, int cols, pgl_matrix a,
     memcpy(sums, own, sizeof own);
 }
 
-PGL_SPECIALISED void gram_of_one(pgl_dtype dtype, int cols, pgl_matrix g, pgl_matrix a) {
+PGL_SPECIALISED pgl_status gram_of_one(pgl_dtype dtype, int cols, pgl_call *call, pgl_matrix g,
+                                       pgl_matrix a) {
     pgl_number totals[MOST][MOST] = {{{0}}};
     pgl_number lost[MOST][MOST] = {{{0}}};
     for (int64_t first = 0; first < a.rows; first += PGL_CHAIN_ROWS) {
+        PGL_TRY(first % ROWS_BETWEEN_POLLS == 0 ? pgl_poll(call) : PGL_OK);
         pgl_number sums[MOST][MOST];
         sum_chain(dtype, cols, pgl_rows(a, first, pgl_min(PGL_CHAIN_ROWS, a.rows - first)), sums);
         for (int i = 0; i < cols; i++) {
@@ -60,6 +63,7 @@ PGL_SPECIALISED void gram_of_one(pgl_dtype dtype, int cols, pgl_matrix g, pgl_ma
             pgl_set(pgl_wide_type(dtype), &g, 0, i, j, total);
         }
     }
+    return PGL_OK;
 }
 
 PGL_SPECIALISED void multiply_one(pgl_dtype dtype, int cols, pgl_matrix c, pgl_matrix a,
@@ -95,15 +99,20 @@ PGL_SPECIALISED void multiply_one(pgl_dtype dtype, int cols, pgl_matrix c, pgl_m
 
 pgl_status pgl_host_direct_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     for (int64_t item = 0; item < a.count; item++) {
-        FOR_SHAPE(a, gram_of_one, pgl_items(g, item, 1), pgl_items(a, item, 1));
+        PGL_TRY(FOR_SHAPE(a, gram_of_one, call, pgl_items(g, item, 1), pgl_items(a, item, 1)));
     }
     return PGL_OK;
 }
 
 pgl_status pgl_host_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x) {
     for (int64_t item = 0; item < a.count; item++) {
-        FOR_SHAPE(a, multiply_one, pgl_items(c, item, 1), pgl_items(a, item, 1),
-                  pgl_items(x, item, 1));
+        for (int64_t first = 0; first < a.rows; first += ROWS_BETWEEN_POLLS) {
+            int64_t rows = pgl_min(ROWS_BETWEEN_POLLS, a.rows - first);
+            pgl_matrix to = pgl_rows(pgl_items(c, item, 1), first, rows);
+            pgl_matrix from = pgl_rows(pgl_items(a, item, 1), first, rows);
+            FOR_SHAPE(a, multiply_one, to, from, pgl_items(x, item, 1));
+            PGL_TRY(pgl_poll(call));
+        }
     }
     return PGL_OK;
 }

@@ -110,8 +110,7 @@ PGL_SPECIALISED int64_t take_lowest_bit(uint64_t *bits) {
 
 #define LISTED_AT_ONCE 4
 
-/* Writes several at a time, and so a few too many, as a test for each would often be mispredicted.
- */
+/* Writes a few too many, as a test for the last one would often be mispredicted. */
 PGL_SPECIALISED void list_marks(int32_t *columns, uint64_t bits, int64_t first_col) {
     do {
 #pragma GCC unroll 4
