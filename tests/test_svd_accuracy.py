@@ -108,6 +108,13 @@ def test_long_constant_columns_do_not_gather_rounding_error(fw, n):
         assert fw.host(s)[0] == pytest.approx(0.1 * np.sqrt(m * n), rel=100 * 2.0**-52, abs=0)
 
 
+@pytest.mark.parametrize("entry", [0.1, 0.1 + 0.7j])
+@pytest.mark.parametrize("shape", [(3, 20_001, 65), (40, 33, 2100), (2, 100_000, 4)], ids=str)
+def test_nor_do_those_of_a_stack(fw, shape, entry):
+    found = fw.host(pgl.matrix_norm(fw.array(np.full(shape, entry)), ord=2))
+    np.testing.assert_allclose(found, abs(entry) * np.sqrt(shape[1] * shape[2]), rtol=50 * 2.0**-52)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("n", [4, 80])
 def test_subnormal_input_is_only_rounded(fw, dtype, n):

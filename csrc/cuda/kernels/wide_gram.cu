@@ -1,9 +1,8 @@
-// g = a^H a in double precision, straight from a single-precision matrix that is stored by rows.
+// g = a^H a in double precision, straight from a matrix of any type and layout.
 //
-// cuBLAS would need a copy in double precision, and coarser blocks to skip the lower half. Here a
-// warp has a tile of 32 by 64 real columns, and loads its fragments for the tensor cores itself.
-// Which column of a group a fragment calls which is free, so a lane takes four neighbours in one
-// load.
+// cuBLAS would need a copy in double precision, coarser blocks to skip the lower half, and a call
+// for each matrix of a tall stack. Here a warp has a tile of 32 by 64 real columns, and loads its
+// fragments for the tensor cores itself.
 #include "cuda/kernels/gram.cuh"
 #include "cuda/kernels/pack.cuh"
 
@@ -11,16 +10,17 @@ namespace pgl {
 namespace {
 
 constexpr int group_cols = 32;
-constexpr int loads_ahead = 4; // Each is of four rows.
-constexpr int slab_rows = 2048;
 constexpr int most_slabs = 64;
 
-using Four = Pack<float, 4>;
+template <typename R>
+constexpr int loads_ahead = 16 / sizeof(R); // Each is of four rows.
 
 struct WideGram {
-    const float *data;
-    int64_t step, row_stride, tasks;
+    const char *data;
+    int64_t step, row_stride, col_stride, tasks;
     int rows, width;
+    int split; // 1 if a column is split into a real and an imaginary one, else 0.
+    int slab_rows;
     int shares, share_rows;
     double *partials;
 
@@ -35,42 +35,58 @@ struct WideGram {
     }
 };
 
-// Columns past the last repeat it. Their sums are not stored.
-template <bool Aligned>
-__device__ Four load_four(const float *row, int col, int width) {
-    if constexpr (Aligned) {
-        return load_constant(reinterpret_cast<const Four *>(row + lesser(col, width - 4)));
-    } else {
-        Four four;
+template <typename R, bool Aligned, int Groups>
+struct Tile {
+    using Four = Pack<R, 4, 16>;
+    const WideGram &job;
+    const R *matrix;
+    int left, right; // The first columns.
+    int end;
+    Four loaded[loads_ahead<R>][1 + Groups];
+
+    // Which column of a group a fragment calls which is free. So a lane takes four neighbours if it
+    // can load them at once, and otherwise neighbouring quads do.
+    __device__ static int col_in_group(int quad, int fragment) {
+        return Aligned ? (4 * quad) + fragment : quad + (tile_width * fragment);
+    }
+
+    // The sums of columns past the last are not stored.
+    __device__ Four load_four(const R *row, int group_start) const {
+        const int col = group_start + col_in_group(quad(), 0);
+        Four four{};
+        if constexpr (Aligned) {
+            const auto *from = reinterpret_cast<const int4 *>(row + lesser(col, job.width - 4));
+            Pack<int4, sizeof(Four) / sizeof(int4), 16> words;
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
-            four.items[i] = load_constant(row + lesser(col + i, width - 1));
+            for (size_t i = 0; i < sizeof(Four) / sizeof(int4); i++) {
+                words.items[i] = load_constant(from + i);
+            }
+            four = same_bits<Four>(words);
+        } else {
+            const R *from = row + ((col >> job.split) * job.col_stride) + (col & job.split);
+#pragma unroll
+            for (int i = 0; i < 4; i++, from += (tile_width >> job.split) * job.col_stride) {
+                if (col + col_in_group(0, i) < job.width) {
+                    four.items[i] = load_constant(from);
+                }
+            }
         }
         return four;
     }
-}
-
-template <bool Aligned, int Groups>
-struct Tile {
-    const WideGram &job;
-    const float *matrix;
-    int left, right; // The first columns.
-    int end;
-    Four loaded[loads_ahead][1 + Groups];
 
     __device__ void load(int slot, int first_row) {
         const int row = first_row + (4 * slot) + place_in_quad();
-        const float *const from = matrix + (row * job.row_stride);
+        const R *const from = matrix + (row * job.row_stride);
 #pragma unroll
         for (int group = 0; group <= Groups; group++) {
-            const int col = (group == Groups ? left : right + (group * group_cols)) + (4 * quad());
-            loaded[slot][group] = row < end ? load_four<Aligned>(from, col, job.width) : Four{};
+            const int start = group == Groups ? left : right + (group * group_cols);
+            loaded[slot][group] = row < end ? load_four(from, start) : Four{};
         }
     }
 
     __device__ void add_rows(double (&sums)[2][4 * Groups][4], int next_row) {
 #pragma unroll
-        for (int slot = 0; slot < loads_ahead; slot++) {
+        for (int slot = 0; slot < loads_ahead<R>; slot++) {
             double values[4 * (1 + Groups)];
 #pragma unroll
             for (int i = 0; i < 4 * (1 + Groups); i++) {
@@ -88,10 +104,11 @@ struct Tile {
     __device__ void store(double *partial, const double (&sums)[2][4 * Groups][4], bool add) const {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const int row = left + (4 * quad()) + i;
+            const int row = left + col_in_group(quad(), i);
 #pragma unroll
             for (int j = 0; j < 8 * Groups; j++) {
-                const int col = right + (j / 8 * group_cols) + (8 * place_in_quad()) + (j % 8);
+                const int col = right + (j / 8 * group_cols) +
+                                col_in_group((2 * place_in_quad()) + (j % 8 / 4), j % 4);
                 const double sum = sums[i / 2][(j / 8 * 4) + (j % 4)][(i % 2 * 2) + (j % 8 / 4)];
                 if (row <= col && col < job.width) {
                     double &total = partial[(row * job.width) + col];
@@ -105,15 +122,15 @@ struct Tile {
     // shares.
     __device__ void run(double *partial) {
 #pragma unroll
-        for (int slot = 0; slot < loads_ahead; slot++) {
+        for (int slot = 0; slot < loads_ahead<R>; slot++) {
             load(slot, 0);
         }
         for (int row = 0; row < end;) {
             double sums[2][4 * Groups][4] = {};
             const int slab = row;
 #pragma unroll 1
-            while (row < lesser(slab + slab_rows, end)) {
-                row += 4 * loads_ahead;
+            while (row < lesser(slab + job.slab_rows, end)) {
+                row += 4 * loads_ahead<R>;
                 add_rows(sums, row);
             }
             store(partial, sums, slab > 0);
@@ -121,7 +138,7 @@ struct Tile {
     }
 };
 
-template <bool Aligned>
+template <typename R, bool Aligned>
 __global__ void __launch_bounds__(narrow_threads, 2)
     wide_gram_kernel(const __grid_constant__ WideGram job) {
     int64_t item = (int64_t{blockIdx.x} * narrow_warps) + warp_in_block();
@@ -135,42 +152,53 @@ __global__ void __launch_bounds__(narrow_threads, 2)
     for (; left >= right + 2; right += 2) {
         left -= right + 2;
     }
-    const float *const matrix = job.data + (item * job.step) + (first * job.row_stride);
+    const R *const matrix =
+        reinterpret_cast<const R *>(job.data) + (item * job.step) + (first * job.row_stride);
     const int rows = lesser(job.share_rows, job.rows - first);
     if (left > right || right + 1 == job.groups()) {
-        Tile<Aligned, 1>{job,  matrix, left * group_cols, greater(left, right) * group_cols,
-                         rows, {}}
+        Tile<R, Aligned, 1>{job,  matrix, left * group_cols, greater(left, right) * group_cols,
+                            rows, {}}
             .run(partial);
     } else {
-        Tile<Aligned, 2>{job, matrix, left * group_cols, right * group_cols, rows, {}}.run(partial);
+        Tile<R, Aligned, 2>{job, matrix, left * group_cols, right * group_cols, rows, {}}.run(
+            partial);
     }
 }
 
 WideGram plan(const pgl_call *call, pgl_matrix a) {
     const int parts = pgl_is_complex(a.dtype) ? 2 : 1;
-    WideGram job{reinterpret_cast<float *>(a.data),
-                 a.step * parts,
-                 a.row_stride * parts,
-                 0,
-                 a.rows,
-                 a.cols * parts};
+    WideGram job{a.data, a.step * parts, a.row_stride * parts, a.col_stride * parts,
+                 0,      a.rows,         a.cols * parts,       parts - 1};
+    // Double precision has no digits to spare for a longer sum.
+    job.slab_rows = pgl_is_single(a.dtype) ? 2048 : 256;
     // Four waves of warps, so that those with half a tile leave little of the device idle.
     const int64_t warps = int64_t{4} * 2 * narrow_warps * pgl_session_of(call)->multiprocessors;
     const int64_t wanted = pgl_max(warps / (a.count * job.tiles()), 1);
     const int64_t rows =
-        pgl_min(pgl_max(pgl_ceil_div(a.rows, wanted), 256), int64_t{most_slabs} * slab_rows);
+        pgl_min(pgl_max(pgl_ceil_div(a.rows, wanted), 256), int64_t{most_slabs} * job.slab_rows);
     job.share_rows = static_cast<int>(pgl_ceil_div(rows, 16) * 16);
     job.shares = static_cast<int>(pgl_ceil_div(a.rows, job.share_rows));
     job.tasks = a.count * job.shares * job.tiles();
     return job;
 }
 
+bool beats_blas(pgl_matrix a) {
+    const int64_t width = pgl_real_width(a);
+    // In a very wide matrix, the copy and the blocks cost cuBLAS little.
+    if (pgl_is_single(a.dtype)) {
+        return width <= (a.col_stride == 1 ? 1536 : 768);
+    }
+    // In double precision it is faster, but needs calls for each matrix or each run of rows.
+    const auto calls = static_cast<double>(pgl_min(a.count, a.rows / 512));
+    return a.rows > 1024 &&
+           static_cast<double>(a.count * a.rows) * static_cast<double>(width * width) < 4e8 * calls;
+}
+
 } // namespace
 
-// In a very wide matrix, the copy and the blocks cost cuBLAS little.
 bool wide_gram_takes(const pgl_call *call, pgl_matrix a) {
     const int64_t width = pgl_real_width(a);
-    if (!pgl_is_single(a.dtype) || a.col_stride != 1 || width > 1536 || a.rows < 2 * a.cols) {
+    if (a.rows / 2 < a.cols || !beats_blas(a)) {
         return false;
     }
     const int64_t bytes = a.count * plan(call, a).shares * width * width * int64_t{sizeof(double)};
@@ -180,10 +208,13 @@ bool wide_gram_takes(const pgl_call *call, pgl_matrix a) {
 pgl_status wide_gram(pgl_call *call, pgl_matrix g, pgl_matrix a) {
     WideGram job = plan(call, a);
     PGL_TRY(scratch(call, a.count * job.shares * job.width * job.width, job.partials));
-    const bool aligned = reinterpret_cast<uintptr_t>(a.data) % sizeof(Four) == 0 &&
+    const bool aligned = a.col_stride == 1 && reinterpret_cast<uintptr_t>(a.data) % 16 == 0 &&
                          (job.width | job.row_stride | (a.count > 1 ? job.step : 0)) % 4 == 0;
-    PGL_TRY(launch(call, aligned ? wide_gram_kernel<true> : wide_gram_kernel<false>,
-                   {pgl_ceil_div(job.tasks, narrow_warps), narrow_threads}, job));
+    PGL_TRY(with_type(a.dtype, [&](auto zero) {
+        using R = Real<decltype(zero)>;
+        return launch(call, aligned ? wide_gram_kernel<R, true> : wide_gram_kernel<R, false>,
+                      {pgl_ceil_div(job.tasks, narrow_warps), narrow_threads}, job);
+    }));
     return finish_gram(call, g, job.partials, job.shares);
 }
 
