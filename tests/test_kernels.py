@@ -90,10 +90,12 @@ def test_gram_route_on_blas(fw, dtype):
         check_svd(fw, mixed_stack(300, 17, dtype))
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
-@pytest.mark.parametrize("shape", [(2, 301, 68), (531, 101), (290, 130)], ids=str)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(2, 1101, 68), (1531, 101), (1290, 130), (3, 67, 1100)], ids=str)
 def test_wide_gram_kernel(fw, shape, dtype):
-    check_svd(fw, gaussian(shape, dtype))
+    with traced() as trace:
+        check_svd(fw, gaussian(shape, dtype))
+    assert ("narrow" in trace.steps) == fw.on_gpu
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -193,6 +195,25 @@ def test_sparse_tiles(fw, pattern):
     a = PATTERNS[pattern]()
     for width in (1, 6, 32):
         check_dense_product(fw, a, gaussian((a.shape[1], width)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rows", "width"),
+    [
+        ("f4", 4000, 33),
+        ("f4", 4000, 97),
+        ("f4", 4000, 70),
+        ("f4", 50_000, 131),
+        ("f8", 4000, 65),
+        ("c8", 4000, 35),
+    ],
+    ids=str,
+)
+def test_many_tiles_times_rows_of_odd_length(fw, dtype, rows, width):
+    """Enough tiles to fill a GPU, with even, short, empty and split rows."""
+    lengths = [20] * 9000 + [0, 1, 3, 2] * 20_000 + [3000, 0, 1500]
+    a = with_values(with_row_lengths(lengths, rows), np.dtype(dtype))
+    check_dense_product(fw, a, gaussian((rows, width), dtype))
 
 
 def test_sparse_product_with_a_long_row(fw):

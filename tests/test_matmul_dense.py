@@ -33,6 +33,16 @@ def test_every_width(fw, layout, dtype, index_type):
         assert check_dense_product(fw, a, gaussian((45, *width), dtype)).dtype == dtype
 
 
+@pytest.mark.large
+def test_rows_of_more_than_two_to_the_32_bytes(gpu_fw):
+    width = 2**29 + 3
+    x = gpu_fw.broadcast(np.array([[1.0], [10.0]]), (2, width)) + 0
+    x[:, -1] *= 2
+    y = ours(gpu_fw, scipy.sparse.csr_array([[1.0, 2.0], [0.0, 3.0]])) @ x
+    for row, expected in zip(y, (21, 30), strict=True):
+        assert float(row[:-1].min()) == float(row[:-1].max()) == float(row[-1]) / 2 == expected
+
+
 @both_formats
 @pytest.mark.parametrize("shape", [(70,), (1, 70), (9, 70)], ids=str)
 def test_dense_on_the_left(fw, layout, shape):

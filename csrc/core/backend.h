@@ -236,8 +236,7 @@ struct pgl_backend {
     /* ---- Products ---- */
 
     pgl_status (*gemm)(pgl_call *call, const pgl_gemm *gemm);
-    /* Kernels that compute in double precision straight from the caller's array. g = a^H
-       a, which is wide. */
+    /* These compute in double precision, straight from the caller's array. g = a^H a is wide. */
     bool (*direct_gram_takes)(const pgl_call *call, pgl_matrix a);
     pgl_status (*direct_gram)(pgl_call *call, pgl_matrix g, pgl_matrix a);
     /* c = a x, for a wide x and any a of up to `narrow_width` real columns. c is of a's type, is no
@@ -299,8 +298,9 @@ struct pgl_backend {
     pgl_status (*csr_render)(pgl_call *call, pgl_matrix to, const pgl_csr *a, pgl_rendering what,
                              int64_t diagonal);
 
-    /* y = a x or a^T x, for packed, aligned, row-major x and y, of which none is empty. It returns
-       PGL_BAD_VALUE, without a message, if the structure is wrong, and may decline a^T x. */
+    /* y = a x or a^T x, for packed, aligned, row-major x and y, of which none is empty or wider
+       than PGL_MOST_DENSE_COLUMNS. It returns PGL_BAD_VALUE, without a message, if the structure
+       is wrong, and may decline a^T x. */
     pgl_status (*csr_multiply)(pgl_call *call, pgl_matrix y, const pgl_csr_product *product,
                                pgl_matrix x);
     /* Sets the values of a checked `a` to those of left right^T, for packed row-major operands. */

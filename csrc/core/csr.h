@@ -17,7 +17,8 @@ typedef struct {
 } pgl_csr;
 
 enum {
-    PGL_SPARSE_ALIGNMENT = 16 /* Of dense operands, which kernels read so many bytes at a time. */
+    PGL_SPARSE_ALIGNMENT = 16, /* Of dense operands, which kernels read so many bytes at a time. */
+    PGL_MOST_DENSE_COLUMNS = 1 << 27 /* So that the bytes of such an operand's row fit 32 bits. */
 };
 
 /* Gives a matrix whose `nnz` has become known its arrays, and may widen its index type. */

@@ -54,7 +54,7 @@ pgl_status pgl_dense_product(pgl_call *call, pgl_matrix y, const pgl_operand *op
     if (operand->format == PGL_COO) {
         PGL_TRY(put_in_order(call, operand, &product));
     }
-    int64_t most = x.cols;
+    int64_t most = PGL_MOST_DENSE_COLUMNS;
     int64_t first = 0;
     while (first < x.cols) {
         int64_t width = pgl_min(most, x.cols - first);

@@ -2,16 +2,64 @@
 //
 // Lanes lie across the columns of x, up to 16 bytes each. A group of lanes takes an equal share of
 // the tile, and has several rows of x in flight whatever rows of a they are for. All tiles are done
-// for one band of columns before the next, so that this band of x stays in the cache.
+// for one band of columns before the next, so that this band of x stays in the cache. If all of x
+// does, the bands of a tile run side by side instead, and their parts of y meet in the cache.
+//
+// Rows whose length is no multiple of 16 bytes allow only shorter loads. If they are long, a lane
+// makes up for that with several, a warp's width apart.
 #include "cuda/kernels/csr_tiles.cuh"
 #include "cuda/kernels/pack.cuh"
 
 namespace pgl::tiles {
 namespace {
 
-template <typename T, typename P>
+constexpr int64_t cached_bytes = 20 * PGL_MIB; // What stays in the L2 cache beside y.
+
+// The columns of one lane, in x and in y.
+template <typename P, int Loads>
+struct Columns {
+    using Row = Pack<P, Loads>;
+    const P *x;
+    P *y;
+    unsigned row_bytes;
+    int remaining; // The packs of a row from this lane's first on.
+
+    // With 32-bit factors this is one instruction.
+    template <typename Pointer>
+    __device__ Pointer in_row(Pointer first, int row) const {
+        const uint64_t bytes = uint64_t{static_cast<unsigned>(row)} * row_bytes;
+        return reinterpret_cast<Pointer>(reinterpret_cast<uintptr_t>(first) + bytes);
+    }
+
+    __device__ Row load(int row) const {
+        const P *const from = in_row(x, row);
+        Row loaded{};
+#pragma unroll
+        for (int i = 0; i < Loads; i++) {
+            if (i == 0 || i * warp_size < remaining) {
+                loaded.items[i] = load_constant(from + (i * warp_size));
+            }
+        }
+        return loaded;
+    }
+
+    __device__ P *result(int row) const {
+        return in_row(y, row);
+    }
+
+    __device__ void store(P *to, Row sum) const {
+#pragma unroll
+        for (int i = 0; i < Loads; i++) {
+            if (i == 0 || i * warp_size < remaining) {
+                store_once(to + (i * warp_size), sum.items[i]);
+            }
+        }
+    }
+};
+
+template <typename T, typename Row>
 struct Staged {
-    P unfinished[block_threads]; // Each thread's sum for the row that its share ends in.
+    Row unfinished[block_threads]; // Each thread's sum for the row that its share ends in.
     T values[capacity];
     int cols[capacity];
     uint16_t bounds[capacity + 2];
@@ -30,29 +78,28 @@ __device__ Place place_of(const uint16_t *bounds, int rows, int step) {
 
 // Stores the rows that lie wholly in the share. Returns the sum for the row that it ends in, and
 // sets `head` to that for the first row to end in it.
-template <typename T, typename P>
-__device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, P *y, int packs,
-                  P &head) {
+template <typename T, typename Row, typename Lane>
+__device__ Row walk(const Staged<T, Row> &staged, Place from, Place to, const Lane &lane,
+                    Row &head) {
     constexpr int batch = 8;
-    P sum{};
+    Row sum{};
     int row = from.row;
     int row_end = staged.bounds[row + 1];
     auto end_row = [&] {
         if (row == from.row) {
             head = sum;
         } else {
-            store_once(y + (int64_t{row} * packs), sum);
+            lane.store(lane.result(row), sum);
         }
         sum = {};
         row++;
         return staged.bounds[row + 1];
     };
     for (int first = from.entry; first < to.entry; first += batch) {
-        P rows_of_x[batch];
+        Row rows_of_x[batch];
 #pragma unroll
         for (int i = 0; i < batch; i++) {
-            rows_of_x[i] =
-                load_constant(x + (int64_t{staged.cols[lesser(first + i, to.entry - 1)]} * packs));
+            rows_of_x[i] = lane.load(staged.cols[lesser(first + i, to.entry - 1)]);
         }
 #pragma unroll
         for (int i = 0; i < batch; i++) {
@@ -74,18 +121,17 @@ __device__ P walk(const Staged<T, P> &staged, Place from, Place to, const P *x, 
 
 // For rows of like lengths. Neighbouring rows tend to need the same rows of x, and this way ask
 // for them at the same time, while they are in the L1 cache.
-template <typename T, typename P>
-__device__ void take_turns(const Staged<T, P> &staged, int first_row, int rows, int groups,
-                           const P *x, P *y, int packs, P *carry) {
+template <typename T, typename Row, typename Lane, typename P>
+__device__ void take_turns(const Staged<T, Row> &staged, int first_row, int rows, int groups,
+                           const Lane &lane, P *carry) {
     for (int row = first_row; row < rows + (carry ? 1 : 0); row += groups) {
-        P sum{};
+        Row sum{};
         const int end = staged.bounds[row + 1];
 #pragma unroll 4
         for (int entry = staged.bounds[row]; entry < end; entry++) {
-            sum = multiply_add(staged.values[entry],
-                               load_constant(x + (int64_t{staged.cols[entry]} * packs)), sum);
+            sum = multiply_add(staged.values[entry], lane.load(staged.cols[entry]), sum);
         }
-        store_once(row < rows ? y + (int64_t{row} * packs) : carry, sum);
+        lane.store(row < rows ? lane.result(row) : carry, sum);
     }
 }
 
@@ -98,12 +144,16 @@ __device__ bool suits_turns(const uint16_t *bounds, int rows, int entries, int g
     return !__syncthreads_or(row <= rows && (bounds[row + 1] - bounds[row]) * rows > 2 * entries);
 }
 
-template <typename Index, typename T, typename P>
+template <typename Index, typename T, typename P, int Loads>
 __global__ void __launch_bounds__(block_threads, 4)
-    matrix_kernel(const __grid_constant__ Product<Index, T, P> job, int lane_bits) {
-    __shared__ Staged<T, P> staged;
-    int64_t band = blockIdx.x;
-    const int turn = take_remainder(band, static_cast<int>(job.tiling.count));
+    matrix_kernel(const __grid_constant__ Product<Index, T, P> job, int lane_bits,
+                  int bands_at_once) {
+    using Row = typename Columns<P, Loads>::Row;
+    __shared__ Staged<T, Row> staged;
+    int64_t quotient = blockIdx.x;
+    const int inner_band = take_remainder(quotient, bands_at_once);
+    const int turn = take_remainder(quotient, static_cast<int>(job.tiling.count));
+    const int64_t band = (quotient * bands_at_once) + inner_band;
     Tile<Index, T> tile(job.a, job.tiling, turn);
     int cols[capacity / block_threads];
     T values[capacity / block_threads];
@@ -123,12 +173,14 @@ __global__ void __launch_bounds__(block_threads, 4)
 
     const int group = thread_in_block() >> lane_bits;
     const int groups = block_threads >> lane_bits;
-    const int64_t pack = (band << lane_bits) + (thread_in_block() - (group << lane_bits));
-    P *const y = job.y + (int64_t{tile.start.row} * job.packs) + pack;
+    const int64_t pack = (Loads * band << lane_bits) + (thread_in_block() - (group << lane_bits));
+    const Columns<P, Loads> lane{job.x + pack, job.y + (int64_t{tile.start.row} * job.packs) + pack,
+                                 static_cast<unsigned>(job.packs * sizeof(P)),
+                                 static_cast<int>(job.packs - pack)};
     P *const carry = job.carries ? job.carries + (tile.index * job.packs) + pack : nullptr;
     if (suits_turns(staged.bounds, tile.rows, tile.entries, groups)) {
-        if (pack < job.packs) {
-            take_turns(staged, group, tile.rows, groups, job.x + pack, y, job.packs, carry);
+        if (lane.remaining > 0) {
+            take_turns(staged, group, tile.rows, groups, lane, carry);
         }
         return;
     }
@@ -138,10 +190,10 @@ __global__ void __launch_bounds__(block_threads, 4)
         place_of(staged.bounds, tile.rows, (steps * group << lane_bits) / block_threads);
     const Place to =
         place_of(staged.bounds, tile.rows, (steps * (group + 1) << lane_bits) / block_threads);
-    P head{};
-    P tail{};
-    if (pack < job.packs) {
-        tail = walk(staged, from, to, job.x + pack, y, job.packs, head);
+    Row head{};
+    Row tail{};
+    if (lane.remaining > 0) {
+        tail = walk(staged, from, to, lane, head);
     }
     staged.unfinished[thread_in_block()] = tail;
     if (thread_in_block() == group << lane_bits) {
@@ -149,18 +201,46 @@ __global__ void __launch_bounds__(block_threads, 4)
     }
     __syncthreads();
 
-    auto with_earlier_parts = [&](P sum, int row) {
+    auto with_earlier_parts = [&](Row sum, int row) {
         for (int back = 1; back <= group && staged.last_rows[group - back] == row; back++) {
             sum = sum + staged.unfinished[thread_in_block() - (back << lane_bits)];
         }
         return sum;
     };
-    if (pack < job.packs && from.row < to.row) {
-        y[int64_t{from.row} * job.packs] = with_earlier_parts(head, from.row);
+    if (lane.remaining > 0 && from.row < to.row) {
+        lane.store(lane.result(from.row), with_earlier_parts(head, from.row));
     }
-    if (pack < job.packs && group + 1 == groups && carry) {
-        *carry = with_earlier_parts(tail, to.row);
+    if (lane.remaining > 0 && group + 1 == groups && carry) {
+        lane.store(carry, with_earlier_parts(tail, to.row));
     }
+}
+
+template <int Loads, typename Index, typename T, typename P>
+pgl_status launch_with_loads(pgl_call *call, const Product<Index, T, P> &job) {
+    constexpr int warp_bits = 5;
+    auto blocks = [&](int bits) {
+        return job.tiling.count * pgl_ceil_div(job.packs, Loads << bits);
+    };
+    // While the device has room, narrower bands give each group a shorter walk.
+    auto can_halve = [&](int bits) {
+        return blocks(bits - 1) <= int64_t{2} * pgl_session_of(call)->multiprocessors;
+    };
+    int lane_bits = 0;
+    while (lane_bits < warp_bits && (1 << lane_bits) < job.packs) {
+        lane_bits++;
+    }
+    if constexpr (Loads > 1) {
+        if (job.packs <= Loads / 2 * warp_size || can_halve(warp_bits)) {
+            return launch_with_loads<Loads / 2>(call, job);
+        }
+    }
+    while (lane_bits > 2 && can_halve(lane_bits)) {
+        lane_bits--;
+    }
+    const auto bands = static_cast<int>(blocks(lane_bits) / job.tiling.count);
+    const bool cached = int64_t{job.a.cols} * job.packs <= cached_bytes / int64_t{sizeof(P)};
+    return launch(call, matrix_kernel<Index, T, P, Loads>, {blocks(lane_bits)}, job, lane_bits,
+                  cached ? bands : 1);
 }
 
 template <typename Index, typename T, int Size>
@@ -172,18 +252,8 @@ pgl_status launch_with_packs(pgl_call *call, pgl_matrix y, const pgl_csr_product
         }
     }
     using P = Pack<T, Size>;
-    const Product<Index, T, P> job(product, tiling, y, x, carries);
-    int lane_bits = 0;
-    while (lane_bits < 5 && (1 << lane_bits) < job.packs) {
-        lane_bits++;
-    }
-    auto blocks = [&](int bits) { return tiling.count * pgl_ceil_div(job.packs, 1 << bits); };
-    // While the device has room, narrower bands give each group a shorter walk.
-    while (lane_bits > 2 &&
-           blocks(lane_bits - 1) <= int64_t{2} * pgl_session_of(call)->multiprocessors) {
-        lane_bits--;
-    }
-    return launch(call, matrix_kernel<Index, T, P>, {blocks(lane_bits)}, job, lane_bits);
+    return launch_with_loads<PGL_SPARSE_ALIGNMENT / sizeof(P)>(
+        call, Product<Index, T, P>(product, tiling, y, x, carries));
 }
 
 } // namespace

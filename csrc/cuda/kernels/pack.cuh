@@ -52,8 +52,8 @@ __device__ Pack<T, Size, A> exchange(Pack<T, Size, A> a, int mask) {
 }
 
 // factor x + sum.
-template <typename T, int Size, size_t A>
-__device__ Pack<T, Size, A> multiply_add(T factor, Pack<T, Size, A> x, Pack<T, Size, A> sum) {
+template <typename T, int Size, size_t A, typename Factor>
+__device__ Pack<T, Size, A> multiply_add(Factor factor, Pack<T, Size, A> x, Pack<T, Size, A> sum) {
 #pragma unroll
     for (int i = 0; i < Size; i++) {
         sum.items[i] = multiply_add(factor, x.items[i], sum.items[i]);
