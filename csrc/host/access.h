@@ -72,6 +72,10 @@ PGL_SPECIALISED pgl_number pgl_product_of(pgl_dtype dtype, pgl_number a, pgl_num
     return (pgl_number){(a.re * b.re) - (a.im * b.im), (a.re * b.im) + (a.im * b.re)};
 }
 
+PGL_SPECIALISED pgl_number pgl_conjugate_of(pgl_number z) {
+    return (pgl_number){z.re, -z.im};
+}
+
 PGL_SPECIALISED pgl_number pgl_sum_of(pgl_number a, pgl_number b) {
     return (pgl_number){a.re + b.re, a.im + b.im};
 }

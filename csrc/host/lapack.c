@@ -46,20 +46,28 @@ static struct {
 bool pgl_host_bind(pgl_routine_finder find) {
     const struct {
         const char *name;
+        bool in_lapack;
         void *slot;
     } wanted[] = {
-        {"sgemm", (void *)&routines.gemm[PGL_F32]}, {"dgemm", (void *)&routines.gemm[PGL_F64]},
-        {"cgemm", (void *)&routines.gemm[PGL_C64]}, {"zgemm", (void *)&routines.gemm[PGL_C128]},
-        {"dsyrk", (void *)&routines.herk[0]},       {"zherk", (void *)&routines.herk[1]},
-        {"dpotrf", (void *)&routines.potrf[0]},     {"zpotrf", (void *)&routines.potrf[1]},
-        {"dtrtri", (void *)&routines.trtri[0]},     {"ztrtri", (void *)&routines.trtri[1]},
-        {"dsyevd", (void *)&routines.dsyevd},       {"zheevd", (void *)&routines.zheevd},
-        {"dgesvd", (void *)&routines.dgesvd},       {"zgesvd", (void *)&routines.zgesvd},
-        {"dgesdd", (void *)&routines.dgesdd},       {"zgesdd", (void *)&routines.zgesdd},
+        {"sgemm", false, (void *)&routines.gemm[PGL_F32]},
+        {"dgemm", false, (void *)&routines.gemm[PGL_F64]},
+        {"cgemm", false, (void *)&routines.gemm[PGL_C64]},
+        {"zgemm", false, (void *)&routines.gemm[PGL_C128]},
+        {"dsyrk", false, (void *)&routines.herk[0]},
+        {"zherk", false, (void *)&routines.herk[1]},
+        {"dpotrf", true, (void *)&routines.potrf[0]},
+        {"zpotrf", true, (void *)&routines.potrf[1]},
+        {"dtrtri", true, (void *)&routines.trtri[0]},
+        {"ztrtri", true, (void *)&routines.trtri[1]},
+        {"dsyevd", true, (void *)&routines.dsyevd},
+        {"zheevd", true, (void *)&routines.zheevd},
+        {"dgesvd", true, (void *)&routines.dgesvd},
+        {"zgesvd", true, (void *)&routines.zgesvd},
+        {"dgesdd", true, (void *)&routines.dgesdd},
+        {"zgesdd", true, (void *)&routines.zgesdd},
     };
-    const size_t from_blas = 6;
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
-        void *routine = find(wanted[i].name, i >= from_blas);
+        void *routine = find(wanted[i].name, wanted[i].in_lapack);
         if (routine == NULL) {
             return false;
         }
@@ -115,7 +123,7 @@ static pgl_status by_herk(pgl_call *call, const pgl_gemm *gemm) {
         for (int64_t col = 0; col < c.cols; col++) {
             for (int64_t row = col + 1; row < c.rows; row++) {
                 pgl_number upper = pgl_get(c.dtype, &c, item, col, row);
-                pgl_set(c.dtype, &c, item, row, col, (pgl_number){upper.re, -upper.im});
+                pgl_set(c.dtype, &c, item, row, col, pgl_conjugate_of(upper));
             }
         }
     }

@@ -18,10 +18,6 @@ PGL_SPECIALISED void read_row(pgl_dtype dtype, int cols, const pgl_matrix *a, in
     }
 }
 
-PGL_SPECIALISED pgl_number conjugate(pgl_number z) {
-    return (pgl_number){z.re, -z.im};
-}
-
 /* Sets the lower half of `sums`. */
 PGL_SPECIALISED void sum_chain(pgl_dtype dtype, int cols, pgl_matrix a,
                                pgl_number sums[MOST][MOST]) {
@@ -33,8 +29,8 @@ PGL_SPECIALISED void sum_chain(pgl_dtype dtype, int cols, pgl_matrix a,
         for (int i = 0; i < cols; i++) {
 #pragma GCC unroll 4
             for (int j = 0; j <= i; j++) {
-                own[i][j] =
-                    pgl_sum_of(own[i][j], pgl_product_of(dtype, conjugate(entries[i]), entries[j]));
+                own[i][j] = pgl_sum_of(
+                    own[i][j], pgl_product_of(dtype, pgl_conjugate_of(entries[i]), entries[j]));
             }
         }
     }
@@ -59,7 +55,7 @@ PGL_SPECIALISED pgl_status gram_of_one(pgl_dtype dtype, int cols, pgl_call *call
     for (int i = 0; i < cols; i++) {
         for (int j = 0; j <= i; j++) {
             pgl_number total = pgl_sum_of(totals[i][j], lost[i][j]);
-            pgl_set(pgl_wide_type(dtype), &g, 0, j, i, conjugate(total));
+            pgl_set(pgl_wide_type(dtype), &g, 0, j, i, pgl_conjugate_of(total));
             pgl_set(pgl_wide_type(dtype), &g, 0, i, j, total);
         }
     }
