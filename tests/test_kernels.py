@@ -90,6 +90,12 @@ def test_gram_route_on_blas(fw, dtype):
         check_svd(fw, mixed_stack(300, 17, dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(2, 301, 68), (531, 101), (290, 130)], ids=str)
+def test_wide_gram_kernel_on_few_rows(fw, shape, dtype):
+    check_svd(fw, gaussian(shape, dtype))
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", [(2, 1101, 68), (1531, 101), (1290, 130), (3, 67, 1100)], ids=str)
 def test_wide_gram_kernel(fw, shape, dtype):
