@@ -87,7 +87,6 @@ __device__ void project_later_columns(const Team<T, Packs> &team, int done, bool
 template <int Used, typename T, int Packs>
 __device__ void orthonormalise(const Team<T, Packs> &team) {
     const int cols = team.layout.v.cols;
-    int &last_busy = team.template entry<int>(team.layout.last_busy, 0);
     bool wanted = true; // A further pass for a neighbour must not change this matrix's bits.
 #pragma unroll 1
     for (int pass = 0; pass <= 4; pass++) {
@@ -106,14 +105,11 @@ __device__ void orthonormalise(const Team<T, Packs> &team) {
         if (pass == 0) {
             continue;
         }
-        const bool shrank = shortest < Real<T>{0.99};
-        if (shrank) {
-            atomicExch(&last_busy, most_sweeps + pass);
-        }
-        if (!__syncthreads_or(shrank)) {
+        const Busy shrank = team.poll(shortest < Real<T>{0.99}, most_sweeps + pass);
+        if (!shrank.block) {
             break;
         }
-        wanted = last_busy == most_sweeps + pass;
+        wanted = shrank.team;
     }
 }
 

@@ -96,20 +96,14 @@ template <typename T, int Packs>
 __device__ bool orthogonalise(const Team<T, Packs> &team, int cols) {
     const int ring = cols - 1 + (cols % 2);
     const Schedule start(team, ring);
-    int &last_busy = team.template entry<int>(team.layout.last_busy, 0);
-    bool busy = cols > 1;
-    bool any_busy = busy;
-    for (int number = 1; number <= most_sweeps && any_busy; number++) {
+    Busy busy{cols > 1, cols > 1};
+    for (int number = 1; number <= most_sweeps && busy.block; number++) {
         const bool rotated =
-            sweep_with<T, Packs>(team.layout.lane_bits, start, ring, {number, cols, busy});
-        if (rotated && team.lane == 0) {
-            atomicExch(&last_busy, number);
-        }
-        any_busy = __syncthreads_or(rotated);
-        busy = last_busy == number;
-        precondition(team, cols, number, busy);
+            sweep_with<T, Packs>(team.layout.lane_bits, start, ring, {number, cols, busy.team});
+        busy = team.poll(rotated && team.lane == 0, number);
+        precondition(team, cols, number, busy.team);
     }
-    return !busy;
+    return !busy.team;
 }
 
 } // namespace pgl::jacobi

@@ -76,6 +76,10 @@ struct Columns {
     }
 };
 
+struct Busy {
+    bool team, block;
+};
+
 template <typename T, int Packs>
 struct Team {
     using R = Real<T>;
@@ -132,6 +136,17 @@ struct Team {
     // The column of u that is at this place once they are sorted.
     __device__ int &order(int place) const {
         return entry<int>(layout.order, place);
+    }
+
+    // Whether any thread of this team, and of the block, is busy. It is a barrier, and another must
+    // come before the next poll. Each poll has a `stamp` of its own, so that nothing needs a reset.
+    __device__ Busy poll(bool busy, int stamp) const {
+        int &last_busy = entry<int>(layout.last_busy, 0);
+        if (busy) {
+            atomicExch(&last_busy, stamp);
+        }
+        const bool block = __syncthreads_or(busy);
+        return {last_busy == stamp, block};
     }
 
     // A group that is not `active` must not read a column that another may be writing.
