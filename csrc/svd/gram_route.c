@@ -57,15 +57,16 @@ static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     if (squares[n - 1] <= 0) {
         return REPAIR;
     }
-    double mean = 0;
+    double total = 0;
     double inverses = 0;
     double squared_inverses = 0;
     for (int64_t col = 0; col < n; col++) {
         double inverse = squares[0] / squares[col];
-        mean += 1 / inverse / (double)n;
+        total += squares[col];
         inverses += inverse;
         squared_inverses += inverse * inverse;
     }
+    double mean = total / squares[0] / (double)n;
     /* What errors of the Gram matrix are multiplied by in s, in u^H u, and in the residual once u
        is made orthonormal. */
     double in_values = sqrt(squares[0] / squares[n - 1]);
