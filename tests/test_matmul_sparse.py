@@ -107,6 +107,19 @@ def test_a_multigrid_coarsening(fw):
     check_sparse_product(fw, p.T.tocsr(), check_sparse_product(fw, a, p))
 
 
+@pytest.mark.parametrize("width", [2**27, 2**29, 2**30, 2**31 - 1])
+def test_short_rows_of_a_wide_matrix(fw, width):
+    a, narrow = PRODUCTS["ranks, with repeats"]()
+    shift = width - narrow.shape[1]
+    parts = narrow.data, (narrow.indices + shift).astype(np.int32), narrow.indptr
+    b = fw.compressed("csr", (narrow.shape[0], width), *map(fw.array, parts))
+    with traced(disable=["few_rows"]):
+        _, data, indices, _ = fw.parts(pgl.matmul(fw.sparse(a), b))
+    expected = check_sparse_product(fw, a, narrow)
+    np.testing.assert_array_equal(fw.host(data), expected.data)
+    np.testing.assert_array_equal(fw.host(indices), expected.indices + shift)
+
+
 def test_the_widest_matrix(fw):
     a, narrow = PRODUCTS["wide"]()
     a = with_row_lengths([2, 6, 20, 200], a.shape[1])

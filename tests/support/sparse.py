@@ -110,8 +110,16 @@ PRODUCTS = {
     "threads": lambda: (gradient(12), gradient(12).T.tocsr()),
     "threads and others": lambda: _factors([1, 4, 0, 5, 2] * 60 + [90], [0, 1, 9, 3, 1] * 60, 60),
     "threads, 8 ways": lambda: (banded(200, 7), banded(200, 5)),
-    "scattered": lambda: _factors([3] * 300, [3] * 900, 9000),
-    "groups": lambda: _factors([7, 8, 0, 9, 3] * 30 + [2], [0, 8, 9, 3, 15] * 20, 60),
+    "ranks": lambda: _factors([3] * 300, [3] * 900, 9000),
+    "ranks, with repeats": lambda: _factors([7, 8, 0, 9, 3] * 30 + [2], [0, 8, 9, 3, 5] * 200, 20),
+    "ranks, at their limits": lambda: _factors(
+        [32, 33, 33, 0, 0, 16, 16, 1, 31, 2, 70] + [0] * 40 + [1] * 70 + [2] * 99 + [32],
+        [4] * 90_000,
+        900,
+    ),
+    "ranks and others": lambda: _factors([2, 1, 3, 5] * 80, [0, 1, 2] * 900 + [70] * 300, 500),
+    "groups": lambda: _factors([17, 18, 0, 29, 23] * 30 + [2], [0, 8, 9, 3, 5] * 20, 60),
+    "full rows": lambda: _factors([900, 1, 1024, 40], [4] * 9000, 30),
     "stencil": lambda: (stencil(5), stencil(5)),
     "warps of each class": lambda: _factors(range(0, 45), [13] * 400, 100_000),
     "groups that split": lambda: _factors(

@@ -31,6 +31,13 @@ void choose_teams(const pgl_call *call, const pgl_spgemm &product, Job &job) {
         job.merge_ways = 8;
     }
     job.col_bits = bits_for(job.cols);
+    // Ranking takes time with the square of a row's length, and two launches that few rows cannot
+    // make up for.
+    job.ranks = entries < 16 && products < 32 && job.rows > 96 * warps_to_fill(call) &&
+                (job.merge_ways == 0 || products > always_merged);
+    if (job.ranks) {
+        return;
+    }
     // A little under a size that warps sort.
     const auto fitting = static_cast<int64_t>(216 / (products + 1));
     const int64_t most =
@@ -48,6 +55,7 @@ pgl_status new_plan(pgl_call *call, const pgl_spgemm &product, Plan *&plan) {
             product.b.cols,
             longest_row,
             0,
+            false,
             1,
             0,
             {},
@@ -77,17 +85,19 @@ pgl_status pgl_cuda_spgemm_count(pgl_call *call, pgl_spgemm *product) {
     Job &job = plan->job;
     PGL_TRY(product->a.canonical ? PGL_OK : inspect(call, job.tally()->findings, product->a));
     PGL_TRY(product->b.canonical ? PGL_OK : inspect(call, job.tally()->findings + 1, product->b));
-    if (job.merge_ways > 0 && job.group > 1 &&
+    if (job.merge_ways > 0 && (job.ranks || job.group > 1) &&
         mean_length(product->a) * mean_length(product->b) > always_merged) {
         PGL_TRY(sample_locality(call, job));
     }
     PGL_TRY(count_by_threads(call, job));
+    PGL_TRY(count_by_ranks(call, job));
     PGL_TRY(count_by_warps(call, job));
     PGL_TRY(count_by_blocks(call, job));
     PGL_TRY(exclusive_sum(call, job.starts, int64_t{job.rows} + 1));
     PGL_TRY(pgl_cuda_download(call, &plan->tally, job.tally(), sizeof(Tally)));
     job.merge_ways = plan->tally.is_scattered ? 0 : job.merge_ways;
     job.group = job.merge_ways > 0 ? 1 : job.group;
+    job.ranks &= job.merge_ways == 0;
     product->a.canonical = plan->tally.findings[0].is_canonical();
     product->b.canonical = plan->tally.findings[1].is_canonical();
     if (plan->tally.long_rows_end > 0) {
@@ -103,5 +113,6 @@ pgl_status pgl_cuda_spgemm_fill(pgl_call *call, const pgl_spgemm *product, const
     const Plan &plan = *static_cast<const Plan *>(product->plan);
     PGL_TRY(fill_by_blocks(call, plan.job, plan.tally, *c, first_entry));
     PGL_TRY(fill_by_warps(call, plan.job, plan.tally, *c, first_entry));
+    PGL_TRY(fill_by_ranks(call, plan.job, *c, first_entry));
     return fill_by_threads(call, plan.job, *c, first_entry);
 }

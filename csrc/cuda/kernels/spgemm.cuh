@@ -2,7 +2,8 @@
 //
 // A row goes to the smallest team that can take it, which it finds out by trying:
 //   a thread  merges the few short rows of b that the row names      (spgemm_merge.cu)
-//   a warp    collects up to 512 entries in a hash table, and sorts  (spgemm_warp.cu)
+//   a warp    ranks the products of several short rows at once       (spgemm_ranks.cu)
+//   or        collects up to 512 entries in a hash table, and sorts  (spgemm_warp.cu)
 //   a block   takes any row, a window of columns at a time           (spgemm_block_*.cu)
 // Each hands on what it cannot take through a list on the device, so the host waits only once.
 //
@@ -118,6 +119,10 @@ struct Tally {
     int singles; // The rows of groups that were too much.
     int in_class[warp_classes];
     Queue queues[kinds];
+
+    __host__ __device__ bool operands_are_canonical() const {
+        return findings[0].is_canonical() && findings[1].is_canonical();
+    }
 };
 
 struct Job {
@@ -125,7 +130,8 @@ struct Job {
     int rows, cols;
     int64_t longest_row;
     int merge_ways;  // The most entries of a in a row that a thread takes; 0 if they take none.
-    int group;       // If they take none, a warp takes so many rows at once, as one wider row.
+    bool ranks;      // If they take none, whether warps rank the products of the short rows.
+    int group;       // Failing both, a warp takes so many rows at once, as one wider row.
     int col_bits;    // Its columns have the row above these bits.
     int64_t *starts; // First the entries of each row. The tally follows, so its `nnz` is the last.
     int *listed;     // The first row of each group, and then single ones. -1 for what was too much.
@@ -175,11 +181,13 @@ inline int64_t warps_to_fill(const pgl_call *call) {
 
 pgl_status sample_locality(pgl_call *call, const Job &job);
 pgl_status count_by_threads(pgl_call *call, const Job &job);
+pgl_status count_by_ranks(pgl_call *call, const Job &job);
 pgl_status count_by_warps(pgl_call *call, const Job &job);
 pgl_status count_by_blocks(pgl_call *call, const Job &job);
 
 // The first also writes all of the pointers.
 pgl_status fill_by_threads(pgl_call *call, const Job &job, const pgl_csr &c, int64_t first_entry);
+pgl_status fill_by_ranks(pgl_call *call, const Job &job, const pgl_csr &c, int64_t first_entry);
 pgl_status fill_by_warps(pgl_call *call, const Job &job, const Tally &tally, const pgl_csr &c,
                          int64_t first_entry);
 pgl_status fill_by_blocks(pgl_call *call, const Job &job, const Tally &tally, const pgl_csr &c,

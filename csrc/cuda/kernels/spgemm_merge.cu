@@ -1,7 +1,8 @@
 // The first kernel of each pass, with a thread for each row of a sparse product.
 //
 // Where rows have very few products, the thread keeps its place in each of the rows of b in
-// registers and merges them, so its entries come out in order. All other rows it lists for warps.
+// registers and merges them, so its entries come out in order. All other rows it lists for warps,
+// unless those look for short rows to rank.
 #include "cuda/kernels/spgemm.cuh"
 
 namespace pgl::spgemm {
@@ -117,7 +118,7 @@ __global__ void __launch_bounds__(threads) merge_count_kernel(const __grid_const
     Tally &tally = *job.tally();
     const int64_t row = thread_index();
     const Span entries = row < job.rows ? job.a.row(row) : Span{};
-    if (!tally.findings[0].is_canonical() || !tally.findings[1].is_canonical()) {
+    if (!tally.operands_are_canonical()) {
         return;
     }
     Merge<Ways, Pattern> merge(job, entries, job.merges());
@@ -134,7 +135,7 @@ __global__ void __launch_bounds__(threads) merge_count_kernel(const __grid_const
         if (!merge.fits) {
             job.listed[place] = static_cast<int>(row);
         }
-    } else if (row * job.group < job.rows) {
+    } else if (!job.ranks && row * job.group < job.rows) {
         job.listed[row] = static_cast<int>(row * job.group);
         if ((row + 1) * job.group >= job.rows) {
             tally.listed = static_cast<int>(row + 1);

@@ -54,6 +54,17 @@ struct Team {
     }
 };
 
+// Which of a warp's rows an entry belongs to. Each lane has the end of the row with its number.
+__device__ inline int rows_ended(int row_end, int rows, int entry) {
+    const int end = lane_index() < rows - 1 ? row_end : INT32_MAX;
+    int row = 0;
+#pragma unroll 1
+    for (int step = rows > 1 ? 1 << (31 - __clz(rows - 1)) : 0; step > 0; step /= 2) {
+        row += __shfl_sync(all_lanes, end, row + step - 1) <= entry ? step : 0;
+    }
+    return row;
+}
+
 // A step is a product for each lane.
 template <int Steps, typename T>
 struct Piece {
@@ -105,8 +116,15 @@ struct Batch {
         return {first.first, end.first};
     }
 
-    // Takes the first entries of the span, and returns their number of products.
-    __device__ int load(const Job &job, Span entries, Window window, int tag = 0) {
+    // The row of b that one entry of a names.
+    struct Source {
+        int64_t end;
+        int length;
+        T factor;
+    };
+
+    // For the entry of the span that has this thread's rank.
+    __device__ static Source look_up(const Job &job, Span entries, Window window = {}) {
         const int64_t entry = entries.first + Team::rank();
         Span row{0, 0};
         T factor{};
@@ -120,7 +138,13 @@ struct Batch {
                 row = narrowed(job.b, row, window);
             }
         }
-        const auto length = static_cast<int>(lesser<int64_t>(row.end - row.first, longest_row));
+        return {row.end, static_cast<int>(lesser<int64_t>(row.end - row.first, longest_row)),
+                factor};
+    }
+
+    // Takes a source from each thread, and returns their number of products.
+    __device__ int arrange(const Operand &b, Source source, int tag) {
+        const int length = source.length;
         const unsigned filled = __ballot_sync(all_lanes, length > 0);
         int end = inclusive_sum(length);
         int products = 0;
@@ -137,10 +161,10 @@ struct Batch {
             if constexpr (Warps == 1) {
                 tags[place] = tag;
             }
-            origins[place].cols = reinterpret_cast<const char *>(job.b.col_address(row.end - end));
+            origins[place].cols = reinterpret_cast<const char *>(b.col_address(source.end - end));
             if constexpr (has_values<T>) {
-                origins[place].values = reinterpret_cast<const T *>(job.b.values) + (row.end - end);
-                factors[place] = convert<Wide<T>>(factor);
+                origins[place].values = reinterpret_cast<const T *>(b.values) + (source.end - end);
+                factors[place] = convert<Wide<T>>(source.factor);
             }
         }
         if (Team::rank() < warp_size) {
@@ -148,6 +172,11 @@ struct Batch {
         }
         Team::sync();
         return products;
+    }
+
+    // Takes the first entries of the span, and returns their number of products.
+    __device__ int load(const Job &job, Span entries, Window window, int tag = 0) {
+        return arrange(job.b, look_up(job, entries, window), tag);
     }
 
     // `entry` is that of the product `first`, and moves on past the piece.

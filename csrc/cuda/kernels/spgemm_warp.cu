@@ -36,25 +36,19 @@ struct Group {
 
     // Calls visit(number of products) with each batch loaded, for as long as it returns true.
     template <typename T, typename Visit>
-    __device__ bool for_batches(const Job &job, Batch<1, T> &batch, Visit visit) const {
+    __device__ void for_batches(const Job &job, Batch<1, T> &batch, Visit visit) const {
         const auto length = static_cast<int>(entries.end - entries.first);
         int row_end = INT32_MAX;
         if (lane_index() < rows - 1) {
             row_end = static_cast<int>(job.a.row(first + lane_index()).end - entries.first);
         }
         for (int done = 0; done < length; done += warp_size) {
-            int row = 0;
-#pragma unroll 1
-            for (int step = rows > 1 ? 1 << (31 - __clz(rows - 1)) : 0; step > 0; step /= 2) {
-                row += __shfl_sync(all_lanes, row_end, row + step - 1) <= done + lane_index() ? step
-                                                                                              : 0;
-            }
+            const int row = rows_ended(row_end, rows, done + lane_index());
             if (!visit(batch.load(job, {entries.first + done, entries.end}, {},
                                   row << job.col_bits))) {
-                return false;
+                return;
             }
         }
-        return true;
     }
 };
 
@@ -102,10 +96,16 @@ __device__ int count_group(const Job &job, const Group &group, CountSpace &space
     space.counts[lane_index()] = 0;
     Group capped = group;
     capped.entries.end = lesser(group.entries.end, group.entries.first + longest_common_row);
-    const bool fits = capped.for_batches(job, space.batch, [&](int products) {
+    // Rows that already have every column need no more counting, as in a^T a for a narrow a.
+    const auto enough =
+        static_cast<int>(lesser<int64_t>(int64_t{job.cols} * group.rows, most_entries + 1));
+    bool is_long = false;
+    capped.for_batches(job, space.batch, [&](int products) {
         estimate = seen == 0 ? int64_t{products} * batches : estimate;
         seen += products;
-        if (greater<int64_t>(seen, estimate / 2) > most_products || length > longest_common_row) {
+        is_long =
+            greater<int64_t>(seen, estimate / 2) > most_products || length > longest_common_row;
+        if (is_long) {
             return false;
         }
         space.batch.walk<steps>(job.b, products, [&](const auto &piece) {
@@ -119,10 +119,11 @@ __device__ int count_group(const Job &job, const Group &group, CountSpace &space
                     atomicAdd(space.counts + (piece.cols[i] >> job.col_bits), 1);
                 }
             }
-            return total <= most_entries;
+            return total < enough;
         });
-        return total <= most_entries;
+        return total < enough;
     });
+    const bool fits = !is_long && total <= most_entries;
     __syncwarp();
     if (lane_index() < group.rows) {
         const int count = group.rows > 1 ? space.counts[lane_index()] : total;
