@@ -10,6 +10,7 @@ namespace {
 
 struct Plan {
     Job job;
+    bool samples_locality;
     Tally tally;
 };
 
@@ -17,11 +18,18 @@ double mean_length(const pgl_csr &a) {
     return static_cast<double>(a.nnz) / greater(a.rows, 1);
 }
 
-// With so few products in a row, threads are quickest wherever in b they read.
-constexpr double always_merged = 6;
+// How many rows a warp takes at once: a little under a size that warps sort.
+int group_for(const pgl_call *call, const Job &job, double products) {
+    const auto fitting = static_cast<int64_t>(216 / (products + 1));
+    const int64_t most =
+        job.rows > INT32_MAX / 2 ? 1 : pgl_min(warp_size, INT32_MAX >> job.col_bits);
+    return static_cast<int>(
+        pgl_max(pgl_min(pgl_min(fitting, job.rows / warps_to_fill(call)), most), 1));
+}
 
-// This goes by the mean number of products, and affects the speed alone.
-void choose_teams(const pgl_call *call, const pgl_spgemm &product, Job &job) {
+// This goes by the mean number of products, and affects the speed alone. It returns whether threads
+// should give way to warps if the rows turn out to be scattered.
+bool choose_teams(const pgl_call *call, const pgl_spgemm &product, Job &job) {
     const double entries = mean_length(product.a);
     const double products = entries * mean_length(product.b);
     // A long merge is one thread's serial work, which pays only where there are plenty of them.
@@ -30,20 +38,15 @@ void choose_teams(const pgl_call *call, const pgl_spgemm &product, Job &job) {
     } else if (entries < 7.5 && products < 56 && job.rows > 8 * warps_to_fill(call)) {
         job.merge_ways = 8;
     }
-    job.col_bits = bits_for(job.cols);
+    // With so few products in a row, threads are quickest wherever in b they read.
+    const bool always_merges = job.merge_ways > 0 && products <= 6;
     // Ranking takes time with the square of a row's length, and two launches that few rows cannot
     // make up for.
-    job.ranks = entries < 16 && products < 32 && job.rows > 96 * warps_to_fill(call) &&
-                (job.merge_ways == 0 || products > always_merged);
-    if (job.ranks) {
-        return;
-    }
-    // A little under a size that warps sort.
-    const auto fitting = static_cast<int64_t>(216 / (products + 1));
-    const int64_t most =
-        job.rows > INT32_MAX / 2 ? 1 : pgl_min(warp_size, INT32_MAX >> job.col_bits);
-    job.group = static_cast<int>(
-        pgl_max(pgl_min(pgl_min(fitting, job.rows / warps_to_fill(call)), most), 1));
+    job.ranks =
+        !always_merges && entries < 16 && products < 32 && job.rows > 96 * warps_to_fill(call);
+    job.col_bits = bits_for(job.cols);
+    job.group = job.ranks ? 1 : group_for(call, job, products);
+    return job.merge_ways > 0 && !always_merges && (job.ranks || job.group > 1);
 }
 
 pgl_status new_plan(pgl_call *call, const pgl_spgemm &product, Plan *&plan) {
@@ -61,7 +64,7 @@ pgl_status new_plan(pgl_call *call, const pgl_spgemm &product, Plan *&plan) {
             {},
             {},
             {}};
-    choose_teams(call, product, job);
+    const bool samples_locality = choose_teams(call, product, job);
     const int64_t listed = rows + (job.group > 1 ? pgl_ceil_div(rows, job.group) : 0);
     PGL_TRY(
         scratch(call, rows + static_cast<int64_t>(sizeof(Tally) / sizeof(int64_t)), job.starts));
@@ -69,7 +72,7 @@ pgl_status new_plan(pgl_call *call, const pgl_spgemm &product, Plan *&plan) {
     job.queued = job.listed + listed;
     void *memory = nullptr;
     PGL_TRY(pgl_host_scratch(call, 1, sizeof(Plan), static_cast<void *>(&memory)));
-    plan = new (memory) Plan{job, {}};
+    plan = new (memory) Plan{job, samples_locality, {}};
     return pgl_cuda_set_bytes(call, job.tally(), 0, sizeof(Tally));
 }
 
@@ -85,10 +88,7 @@ pgl_status pgl_cuda_spgemm_count(pgl_call *call, pgl_spgemm *product) {
     Job &job = plan->job;
     PGL_TRY(product->a.canonical ? PGL_OK : inspect(call, job.tally()->findings, product->a));
     PGL_TRY(product->b.canonical ? PGL_OK : inspect(call, job.tally()->findings + 1, product->b));
-    if (job.merge_ways > 0 && (job.ranks || job.group > 1) &&
-        mean_length(product->a) * mean_length(product->b) > always_merged) {
-        PGL_TRY(sample_locality(call, job));
-    }
+    PGL_TRY(plan->samples_locality ? sample_locality(call, job) : PGL_OK);
     PGL_TRY(count_by_threads(call, job));
     PGL_TRY(count_by_ranks(call, job));
     PGL_TRY(count_by_warps(call, job));
