@@ -18,6 +18,10 @@ def graded(fw):
     return fw.array(with_values(200, 140, np.logspace(0, -15, 140)))
 
 
+def tall(fw):
+    return fw.array(with_values(9000, 6, np.logspace(0, -15, 6)))
+
+
 def plain(fw):
     return fw.array(gaussian((2, 200, 140), np.complex64))
 
@@ -54,6 +58,7 @@ CASES = {
     "svd": (graded, pgl.svd),
     "svd of a stack": (plain, partial(pgl.svd, full_matrices=False)),
     "svdvals": (graded, pgl.svdvals),
+    "svdvals of a tall matrix": (tall, pgl.svdvals),
     "svd_truncated": (graded, partial(pgl.svd_truncated, max_rank=5)),
     "svds": (graded, partial(pgl.svds, k=3)),
     "dense Lanczos": (graded, largest),

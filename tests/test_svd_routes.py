@@ -8,9 +8,9 @@ from pygpulinalg._testing import traced
 
 from .support import frameworks
 from .support.dense import DTYPES, gaussian, hard_matrices, hard_stack, with_values
-from .support.gate import assert_within_gate, check_svd
+from .support.gate import assert_right_values, assert_within_gate, check_svd, exact_values
 
-SHORT_CUTS = ("jacobi", "gesvd_first", "gesdd")
+SHORT_CUTS = ("jacobi", "gesvd_first", "gesdd", "qr")
 ROUTES = {
     "gram": (SHORT_CUTS, {"gram", "eigh", "cholesky", "refill", "scale"}),
     "gram on BLAS": ((*SHORT_CUTS, "narrow"), {"gram", "eigh"}),
@@ -75,7 +75,7 @@ def test_single_precision_mends_only_the_last_columns(fw, condition, shape, dtyp
 )
 def test_hard_narrow_matrices(fw, shape, dtype):
     """On a GPU, r goes to the Jacobi kernel whole up to 24 columns."""
-    with traced(disable=["gesvd", "gesvd_first", "gesdd"]) as trace:
+    with traced(disable=["gesvd", "gesvd_first", "gesdd", "qr"]) as trace:
         check_svd(fw, hard_stack(*shape, dtype))
         for matrix in hard_matrices(*shape, dtype).values():
             check_svd(fw, matrix)
@@ -101,6 +101,40 @@ def test_the_gram_route_takes_over_where_gesdd_has_no_room():
     with pgl.workspace_limit(6 * host.nbytes), traced() as trace:
         assert_within_gate(host, *pgl.svd(host))
     assert "gram" in trace.steps
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(257, 30), (40, 513), (900, 170), (20_001, 5)], ids=str)
+def test_the_host_takes_qr_for_the_values_of_tall_matrices(shape, dtype):
+    for host in (hard_stack(*shape, dtype), *hard_matrices(*shape, dtype).values()):
+        with traced() as trace:
+            assert_right_values(pgl.svdvals(host), exact_values(host))
+        assert "cholesky" not in trace.steps
+    with traced() as trace:
+        pgl.svdvals(hard_matrices(*shape, dtype)["geometric"])
+    assert "qr" in trace.steps
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_qr_confines_what_is_not_finite_to_its_matrix(rows):
+    values = np.logspace(0, -12, 20)
+    stack = np.stack([with_values(rows, 20, values)] * 3)
+    stack[1, -1, -1] = np.inf
+    with pytest.raises(np.linalg.LinAlgError, match=r"x\[1\]"):
+        pgl.svdvals(stack)
+    with traced() as trace:
+        found = pgl.svdvals(stack, check_finite=False)
+    assert "qr" in trace.steps
+    assert np.isnan(found[1]).all()
+    assert_right_values(found[::2], np.stack([values] * 2))
+
+
+def test_qr_needs_no_copy_of_a_very_tall_matrix():
+    values = np.logspace(0, -12, 8)
+    host = with_values(8, 8, values).repeat(2**18, 0)
+    with traced() as trace:
+        assert_right_values(pgl.svdvals(host) / 2**9, values)
+    assert trace.peak_bytes < host.nbytes / 10
 
 
 def test_the_two_norm_needs_no_repair(fw):

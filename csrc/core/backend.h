@@ -265,6 +265,9 @@ struct pgl_backend {
     pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
     /* Optional. The same with both of those, sooner and less accurately. */
     pgl_status (*gesdd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
+    /* Optional. The upper triangle `r` becomes that of a QR factorisation of itself on top of
+       `rows`, which are destroyed. */
+    pgl_status (*absorb_rows)(pgl_call *call, pgl_matrix r, pgl_matrix rows);
 
     /* ---- Whole small SVDs. Each `*_takes` may be NULL, for never. ---- */
 

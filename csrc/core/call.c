@@ -38,6 +38,7 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_GESVD] = "gesvd",
         [PGL_STEP_GESVD_FIRST] = "gesvd_first",
         [PGL_STEP_GESDD] = "gesdd",
+        [PGL_STEP_QR] = "qr",
         [PGL_STEP_EIGH] = "eigh",
         [PGL_STEP_PERTURBED_EIGH] = "perturbed_eigh",
         [PGL_STEP_OWN_EIGH] = "own_eigh",

@@ -20,8 +20,7 @@ static pgl_status set_bytes(pgl_call *call, void *to, int value, int64_t bytes) 
     return PGL_OK;
 }
 
-/* Without vectors gesvd is quick at any size, while the Gram route needs them to repair double
-   precision. For tall matrices the Gram route wins all the same. */
+/* Without vectors gesvd is quick at any size and condition, unless the matrix is tall. */
 static bool gesvd_takes(pgl_matrix a, bool values_alone) {
     if (values_alone && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
         return true;
@@ -64,6 +63,7 @@ const pgl_backend pgl_host_backend = {
     .cholesky = pgl_host_cholesky,
     .gesvd = pgl_host_gesvd,
     .gesdd = pgl_host_gesdd,
+    .absorb_rows = pgl_host_absorb_rows,
     .gesvd_takes = gesvd_takes,
     .csr_inspect = pgl_host_csr_inspect,
     .shift_indices = pgl_host_shift_indices,

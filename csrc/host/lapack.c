@@ -13,6 +13,8 @@ typedef void herk_routine(const char *, const char *, const int *, const int *, 
                           const void *, const int *, const void *, void *, const int *);
 typedef void potrf_routine(const char *, const int *, void *, const int *, int *);
 typedef void trtri_routine(const char *, const char *, const int *, void *, const int *, int *);
+typedef void tpqrt_routine(const int *, const int *, const int *, const int *, void *, const int *,
+                           void *, const int *, void *, const int *, void *, int *);
 typedef void syevd_routine(const char *, const char *, const int *, void *, const int *, double *,
                            void *, const int *, int *, const int *, int *);
 typedef void heevd_routine(const char *, const char *, const int *, void *, const int *, double *,
@@ -35,6 +37,7 @@ static struct {
     herk_routine *herk[2]; /* Real, complex. */
     potrf_routine *potrf[2];
     trtri_routine *trtri[2];
+    tpqrt_routine *tpqrt[2];
     syevd_routine *dsyevd;
     heevd_routine *zheevd;
     dgesvd_routine *dgesvd;
@@ -59,6 +62,8 @@ bool pgl_host_bind(pgl_routine_finder find) {
         {"zpotrf", true, (void *)&routines.potrf[1]},
         {"dtrtri", true, (void *)&routines.trtri[0]},
         {"ztrtri", true, (void *)&routines.trtri[1]},
+        {"dtpqrt", true, (void *)&routines.tpqrt[0]},
+        {"ztpqrt", true, (void *)&routines.tpqrt[1]},
         {"dsyevd", true, (void *)&routines.dsyevd},
         {"zheevd", true, (void *)&routines.zheevd},
         {"dgesvd", true, (void *)&routines.dgesvd},
@@ -209,6 +214,23 @@ pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse) {
         }
         PGL_TRY(check_info(call, "potrf", info > 0 ? 0 : info));
     }
+    return PGL_OK;
+}
+
+pgl_status pgl_host_absorb_rows(pgl_call *call, pgl_matrix r, pgl_matrix rows) {
+    pgl_mark mark = call->arena;
+    int block = (int)pgl_min(r.cols, r.cols < 160 ? 16 : 32);
+    pgl_matrix spaces; /* For the triangular factors of the reflectors, and for their products. */
+    PGL_TRY(pgl_new_matrix(call, r.dtype, 2, block, r.cols, PGL_COLUMN_MAJOR, &spaces));
+    for (int64_t item = 0; item < r.count; item++) {
+        int info = 0;
+        routines.tpqrt[pgl_is_complex(r.dtype)](&rows.rows, &r.cols, &(int){0}, &block,
+                                                item_data(r, item), &r.rows, item_data(rows, item),
+                                                &rows.rows, item_data(spaces, 0), &block,
+                                                item_data(spaces, 1), &info);
+        PGL_TRY(check_info(call, "tpqrt", info));
+    }
+    pgl_release(call, mark);
     return PGL_OK;
 }
 

@@ -37,7 +37,7 @@ static double safe_growth(int64_t n) {
     return fmin(pgl_gate(PGL_F64, n) / (25 * DBL_EPSILON), 16);
 }
 
-static bool may_need_vectors(const pgl_svd_job *job) {
+static bool may_need_second_pass(const pgl_svd_job *job) {
     return job->u.data || !(pgl_is_single(job->a.dtype) || job->largest_only);
 }
 
@@ -51,7 +51,7 @@ static bool is_harmless(pgl_matrix a, double growth, double mean) {
 /* The cheapest treatment that keeps the gate, from the eigenvalues of one matrix. */
 static treatment treatment_for(const pgl_svd_job *job, const double *squares) {
     int64_t n = job->a.cols;
-    if (!may_need_vectors(job)) {
+    if (!may_need_second_pass(job)) {
         return PRODUCT_IN_DOUBLE;
     }
     if (squares[n - 1] <= 0) {
@@ -213,6 +213,9 @@ static pgl_status orthonormalise_u(pgl_call *call, const pgl_svd_job *job, pgl_m
 }
 
 static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
+    if (needed == REPAIR && pgl_qr_takes(call, job)) {
+        return pgl_values_by_qr(call, job);
+    }
     if (needed == REPAIR) {
         pgl_status status = orthonormalise_u(call, job, v);
         return status == PGL_DECLINED ? factor_and_repair(call, job, v) : status;
@@ -263,7 +266,8 @@ pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job) {
     pgl_matrix v = {0};
     treatment *needs = NULL;
     PGL_TRY(pgl_host_scratch(call, a.count, sizeof *needs, (void *)&needs));
-    PGL_TRY(pgl_gram_eigenpairs(call, job, may_need_vectors(job), &v));
+    bool vectors = may_need_second_pass(job) && !pgl_qr_takes(call, job);
+    PGL_TRY(pgl_gram_eigenpairs(call, job, vectors, &v));
     for (int64_t item = 0; item < a.count; item++) {
         double *values = job->values + (item * a.cols);
         needs[item] = treatment_for(job, values);

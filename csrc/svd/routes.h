@@ -26,7 +26,13 @@ pgl_status pgl_svd_solve(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gram(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gesvd(pgl_call *call, const pgl_svd_job *job);
 pgl_status pgl_svd_by_gesdd(pgl_call *call, const pgl_svd_job *job);
+pgl_status pgl_svd_by_qr(pgl_call *call, const pgl_svd_job *job);
 
+/* The last of those, for input that is known to be finite and of moderate size. */
+pgl_status pgl_values_by_qr(pgl_call *call, const pgl_svd_job *job);
+
+bool pgl_qr_takes(const pgl_call *call, const pgl_svd_job *job);
+bool pgl_qr_goes_first(const pgl_call *call, const pgl_svd_job *job);
 bool pgl_gesdd_takes(const pgl_call *call, const pgl_svd_job *job);
 bool pgl_gesvd_goes_first(const pgl_call *call, const pgl_svd_job *job);
 

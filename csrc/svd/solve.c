@@ -131,6 +131,9 @@ static svd_route first_route(pgl_call *call, const pgl_svd_job *job) {
         pgl_record_step(call, PGL_STEP_GESVD_FIRST);
         return pgl_svd_by_gesvd;
     }
+    if (pgl_qr_goes_first(call, job)) {
+        return pgl_svd_by_qr;
+    }
     return pgl_gesdd_takes(call, job) ? pgl_svd_by_gesdd : general_route(call);
 }
 
