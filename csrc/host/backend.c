@@ -25,6 +25,10 @@ static bool gesvd_takes(pgl_matrix a, bool values_alone) {
     if (values_alone && !pgl_is_single(a.dtype) && a.rows < 4 * (int64_t)a.cols) {
         return true;
     }
+    /* A stack shares the fixed costs of the Gram route, which single precision keeps short. */
+    if (pgl_is_single(a.dtype) && a.count >= 4) {
+        return false;
+    }
     return a.cols <= (a.dtype == PGL_F64 ? 20 : 12) && a.rows <= 4 * a.cols;
 }
 
