@@ -42,7 +42,7 @@ static pgl_status absorb_in_a_chain(pgl_call *call, pgl_matrix r, pgl_matrix a) 
 
 static pgl_status new_triangle(pgl_call *call, pgl_matrix a, pgl_matrix *r) {
     /* A merge costs as much as a.cols rows do. */
-    if (a.rows <= pgl_max(PANEL_ROWS * MOST_PANELS_IN_A_CHAIN, 16 * (int64_t)a.cols)) {
+    if (a.rows <= pgl_max((int64_t)PANEL_ROWS * MOST_PANELS_IN_A_CHAIN, 16 * (int64_t)a.cols)) {
         PGL_TRY(pgl_new_square(call, a, r));
         return absorb_in_a_chain(call, *r, a);
     }
