@@ -1,7 +1,7 @@
 /* The values of a tall matrix in double precision, from the triangle of its QR factorisation.
 
    On a host, Householder reflections of one panel of rows after another cost less than the repair
-   of the Gram route, and need no copy of the matrix. */
+   of the Gram route. Only a matrix that comes here first, and so unchecked, is copied whole. */
 #include "core/arena.h"
 #include "dense/vectors.h"
 #include "svd/routes.h"
