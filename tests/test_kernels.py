@@ -82,6 +82,14 @@ def test_gram_route(fw, shape, dtype):
         check_svd(fw, mixed_stack(*shape, dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(3, 6, 5), (19, 35, 37), (71, 69)], ids=str)
+def test_first_order_cholesky(fw, shape, dtype):
+    with traced(disable=["jacobi", "gesvd_first", "gesdd"]) as trace:
+        check_svd(fw, gaussian(shape, dtype) + 2)
+    assert "first_order" in trace.steps
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 @pytest.mark.parametrize("shape", [(1531, 2), (7, 2500), (601, 21), (131, 32)], ids=str)
 def test_one_narrow_matrix_of_any_condition(fw, shape, dtype):

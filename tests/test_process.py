@@ -156,6 +156,22 @@ def test_memory_is_flat_over_a_hundred_thousand_calls(fw):
     assert python_blocks() - before[1] < 500
 
 
+@pytest.mark.gpu
+def test_a_shortage_is_a_memory_error_with_the_cache_of_pytorch_off(monkeypatch):
+    if reason := frameworks.why_missing("torch-cuda"):
+        pytest.skip(reason)
+    monkeypatch.setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1")
+    script = """
+import torch, pygpulinalg as pgl
+x = torch.ones(1_000_000, 1, device="cuda")
+try:
+    pgl.svd(x, full_matrices=True)
+except MemoryError:
+    print(round(pgl.svdvals(x).item()))
+"""
+    assert run_python("-c", script).split() == ["1000"]
+
+
 @pytest.mark.large
 def test_a_nearly_full_card(cupy_fw):
     x = cupy_fw.gaussian((1_000_000, 100), np.float64)

@@ -49,6 +49,34 @@ def test_a_newton_step_is_enough_for_a_mild_spectrum(fw, shape, dtype):
     assert "cholesky" not in trace.steps
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(3001, 12), (5, 59, 67), (2, 150, 150)], ids=str)
+@pytest.mark.parametrize("spectrum", ["falling", "one tiny", "small cluster"])
+def test_nearly_orthogonal_columns_are_factored_to_first_order(fw, spectrum, shape, dtype):
+    *stack, m, n = shape
+    place = np.linspace(0, 1, min(m, n))
+    values = {
+        "falling": 1 - 0.999 * place,
+        "one tiny": np.where(place < 1, 1, 1e-6),
+        "small cluster": np.where(place < 0.5, 1, 1e-3),
+    }[spectrum]
+    with traced(disable=SHORT_CUTS) as trace:
+        check_svd(fw, np.broadcast_to(with_values(m, n, values, dtype), (*stack, m, n)))
+    assert "first_order" in trace.steps
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_the_gate_holds_on_both_sides_of_the_limit_of_first_order(fw, dtype):
+    """Many small values add up cosines that the last two alone do not foretell."""
+    taken = []
+    for small in np.geomspace(1e-3, 1e-5, 9):
+        with traced(disable=SHORT_CUTS) as trace:
+            check_svd(fw, with_values(200, 90, [1] * 30 + [small] * 60, dtype))
+        taken.append("first_order" in trace.steps)
+    assert taken[0]
+    assert not taken[-1]
+
+
 def test_single_precision_needs_no_repair(fw):
     with traced() as trace:
         check_svd(fw, with_values(2000, 70, np.logspace(0, -12, 70), np.float32))
@@ -127,6 +155,16 @@ def test_qr_confines_what_is_not_finite_to_its_matrix(rows):
     assert "qr" in trace.steps
     assert np.isnan(found[1]).all()
     assert_right_values(found[::2], np.stack([values] * 2))
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e-70, 1, 1e70, 1e200])
+def test_qr_scales_only_extreme_input(size):
+    values = np.logspace(0, -12, 100)
+    host = with_values(1500, 100, values) * size
+    with traced() as trace:
+        assert_right_values(pgl.svdvals(host) / size, values)
+    assert "qr" in trace.steps
+    assert (trace.peak_bytes >= host.nbytes) == (size in (1e-200, 1e200))
 
 
 def test_qr_needs_no_copy_of_a_very_tall_matrix():

@@ -119,6 +119,9 @@ typedef struct {
 /* One Cholesky QR finishes a block whose Gram matrix is this near to I in the Frobenius norm. */
 #define PGL_NEARLY_ORTHONORMAL 0.5
 
+/* A column that was to be 1 long, but has a square this small, may be all rounding error. */
+#define PGL_LEAST_FIRST_ORDER_SQUARE 0.25
+
 /* What to find from the singular values that count. Each pointer is optional, and packed. */
 typedef struct {
     double rtol;
@@ -261,6 +264,11 @@ struct pgl_backend {
        `inverse` to its inverse. That holds a NaN if the matrix is not positive definite. This one
        is safe on any content. */
     pgl_status (*cholesky)(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
+    /* The same to first order in e, for a = l (I + e + e^H) l with l diagonal and e strictly upper
+       triangular: c = (I + e) l. `host` gets the sum of squares of each column of e, or infinity
+       where a's diagonal is not above PGL_LEAST_FIRST_ORDER_SQUARE. */
+    pgl_status (*first_order_cholesky)(pgl_call *call, double *host, pgl_matrix c,
+                                       pgl_matrix inverse, pgl_matrix a);
     /* The thin SVD of `a`, which is not wide and is destroyed. `u` and `vh` are optional. */
     pgl_status (*gesvd)(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
     /* Optional. The same with both of those, sooner and less accurately. */

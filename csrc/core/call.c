@@ -47,6 +47,7 @@ const char *pgl_step_name(pgl_step step) {
         [PGL_STEP_NEWTON] = "newton",
         [PGL_STEP_LAST_COLUMNS] = "last_columns",
         [PGL_STEP_CHOLESKY] = "cholesky",
+        [PGL_STEP_FIRST_ORDER] = "first_order",
         [PGL_STEP_PARTIAL_PASS] = "partial_pass",
         [PGL_STEP_SHIFT] = "shift",
         [PGL_STEP_REFILL] = "refill",

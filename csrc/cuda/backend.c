@@ -40,6 +40,7 @@ const pgl_backend pgl_cuda_backend = {
     .extend_basis = pgl_cuda_extend_basis,
     .eigh = pgl_cuda_eigh,
     .cholesky = pgl_cuda_cholesky,
+    .first_order_cholesky = pgl_cuda_first_order_cholesky,
     .gesvd = pgl_cuda_gesvd,
     .jacobi_takes = pgl_cuda_jacobi_takes,
     .jacobi = pgl_cuda_jacobi,

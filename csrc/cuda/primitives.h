@@ -52,6 +52,9 @@ pgl_status pgl_cuda_thin_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pg
 bool pgl_cuda_extension_takes(const pgl_call *call, pgl_matrix block, int64_t basis_cols);
 pgl_status pgl_cuda_extend_basis(pgl_call *call, const pgl_extension *extension);
 
+pgl_status pgl_cuda_first_order_cholesky(pgl_call *call, double *host, pgl_matrix c,
+                                         pgl_matrix inverse, pgl_matrix a);
+
 bool pgl_cuda_jacobi_takes(pgl_call *call, const pgl_small_svd *svd);
 pgl_status pgl_cuda_jacobi(pgl_call *call, const pgl_small_svd *svd, pgl_svd_fault *fault);
 pgl_status pgl_cuda_polar_gradient(pgl_call *call, const pgl_polar_gradient_job *job);

@@ -65,6 +65,7 @@ const pgl_backend pgl_host_backend = {
     .narrow_multiply = pgl_host_narrow_multiply,
     .eigh = pgl_host_eigh,
     .cholesky = pgl_host_cholesky,
+    .first_order_cholesky = pgl_host_first_order_cholesky,
     .gesvd = pgl_host_gesvd,
     .gesdd = pgl_host_gesdd,
     .absorb_rows = pgl_host_absorb_rows,

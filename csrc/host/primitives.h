@@ -36,6 +36,8 @@ pgl_status pgl_host_direct_gram(pgl_call *call, pgl_matrix g, pgl_matrix a);
 pgl_status pgl_host_narrow_multiply(pgl_call *call, pgl_matrix c, pgl_matrix a, pgl_matrix x);
 pgl_status pgl_host_eigh(pgl_call *call, pgl_matrix a, int64_t vectors, double *host);
 pgl_status pgl_host_cholesky(pgl_call *call, pgl_matrix a, pgl_matrix inverse);
+pgl_status pgl_host_first_order_cholesky(pgl_call *call, double *host, pgl_matrix c,
+                                         pgl_matrix inverse, pgl_matrix a);
 pgl_status pgl_host_absorb_rows(pgl_call *call, pgl_matrix r, pgl_matrix rows);
 pgl_status pgl_host_gesdd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);
 pgl_status pgl_host_gesvd(pgl_call *call, pgl_matrix a, pgl_matrix u, pgl_matrix vh, double *host);

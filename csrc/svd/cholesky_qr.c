@@ -1,6 +1,8 @@
 /* QR by repeated Cholesky factorisation of q^H q, at any condition number and any rank.
 
-   Each pass factors the Gram matrix of the normalised columns as c^H c, and moves c from q to r.
+   Columns that are orthogonal to half of their digits need no factorisation, as its first-order
+   terms are exact to rounding. Otherwise each pass factors the Gram matrix of the normalised
+   columns as c^H c, and moves c from q to r.
    - If c is well conditioned, that pass is the last, and its product with q is left to the caller.
    - If the factorisation breaks down, the diagonal is shifted. The pass then improves the
      condition of q by about 1e7, and shrinks any column that depends on the others.
@@ -206,26 +208,71 @@ static pgl_status run_pass(pgl_call *call, progress *state, pgl_matrix h, int64_
                         pgl_cols(factors->x, settled, q.cols - settled), PGL_IN_DOUBLE);
 }
 
+/* Whether the two least scales are far enough from the rounding errors of the largest square to
+   promise cosines whose squares are `allowed`. A wrong guess costs only time. */
+static bool promises_first_order(pgl_matrix q, const double *scales, double allowed) {
+    for (const double *s = scales; s < scales + (q.count * q.cols); s += q.cols) {
+        double least = s[q.cols - 1] / s[0];
+        double cosine = DBL_EPSILON / least / (s[pgl_max(q.cols - 2, 0)] / s[0]);
+        if (least * least < 4 * DBL_EPSILON || cosine * cosine > allowed) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* What this leaves out of q x and r is a few times the sum of the squared cosines. */
+static pgl_status to_first_order(pgl_call *call, const pgl_factors *factors, pgl_matrix h,
+                                 const double *scales) {
+    double allowed = pgl_gate(factors->q.dtype, h.cols) / 16;
+    if (!pgl_step_enabled(call, PGL_STEP_FIRST_ORDER) ||
+        !promises_first_order(factors->q, scales, allowed)) {
+        return PGL_DECLINED;
+    }
+    double *squared_cosines = NULL;
+    PGL_TRY(pgl_new_column_values(call, h, &squared_cosines));
+    PGL_TRY(call->backend->first_order_cholesky(call, squared_cosines, factors->r, factors->x, h));
+    for (int64_t item = 0; item < h.count; item++) {
+        double sum = 0;
+        for (int64_t col = 0; col < h.cols; col++) {
+            sum += squared_cosines[(item * h.cols) + col];
+        }
+        if (!(sum <= allowed)) {
+            return PGL_DECLINED;
+        }
+    }
+    pgl_record_step(call, PGL_STEP_FIRST_ORDER);
+    return pgl_scale_columns(call, factors->r, factors->r, scales);
+}
+
+static pgl_status by_passes(pgl_call *call, progress *state, pgl_matrix h) {
+    for (; state->passes < MAX_PASSES; state->passes++) {
+        pgl_mark mark = call->arena;
+        int64_t first_changed = 0;
+        PGL_TRY(run_pass(call, state, h, &first_changed));
+        if (first_changed == h.cols) {
+            return PGL_OK;
+        }
+        pgl_release(call, mark);
+        PGL_TRY(pgl_update_gram(call, state->factors->q, h, first_changed));
+    }
+    return PGL_NO_CONVERGENCE;
+}
+
 pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, double *scales,
                            const double *negligible) {
     pgl_record_step(call, PGL_STEP_CHOLESKY);
     pgl_mark start = call->arena;
     pgl_matrix h;
     PGL_TRY(pgl_gram(call, factors->q, &h));
-    progress state = {.factors = factors, .negligible = negligible};
-    state.diagonal = scales;
-    for (; state.passes < MAX_PASSES; state.passes++) {
-        pgl_mark mark = call->arena;
-        int64_t first_changed = 0;
-        PGL_TRY(run_pass(call, &state, h, &first_changed));
-        if (first_changed == h.cols) {
-            pgl_release(call, start);
-            return PGL_OK;
-        }
-        pgl_release(call, mark);
-        PGL_TRY(pgl_update_gram(call, factors->q, h, first_changed));
+    pgl_status status = to_first_order(call, factors, h, scales);
+    if (status == PGL_DECLINED) {
+        progress state = {.factors = factors, .negligible = negligible};
+        state.diagonal = scales;
+        status = by_passes(call, &state, h);
     }
-    return PGL_NO_CONVERGENCE;
+    pgl_release(call, start);
+    return status;
 }
 
 pgl_status pgl_cholesky_touch_up(pgl_call *call, pgl_matrix q) {

@@ -213,10 +213,10 @@ static pgl_status orthonormalise_u(pgl_call *call, const pgl_svd_job *job, pgl_m
 }
 
 static pgl_status finish(pgl_call *call, const pgl_svd_job *job, pgl_matrix v, treatment needed) {
-    if (needed == REPAIR && pgl_qr_takes(call, job)) {
-        return pgl_values_by_qr(call, job);
-    }
     if (needed == REPAIR) {
+        if (pgl_qr_takes(call, job)) {
+            return pgl_values_by_qr(call, job);
+        }
         pgl_status status = orthonormalise_u(call, job, v);
         return status == PGL_DECLINED ? factor_and_repair(call, job, v) : status;
     }

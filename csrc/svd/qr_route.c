@@ -1,7 +1,7 @@
 /* The values of a tall matrix in double precision, from the triangle of its QR factorisation.
 
    On a host, Householder reflections of one panel of rows after another cost less than the repair
-   of the Gram route. Only a matrix that comes here first, and so unchecked, is copied whole. */
+   of the Gram route. */
 #include "core/arena.h"
 #include "dense/vectors.h"
 #include "svd/routes.h"
@@ -65,5 +65,15 @@ pgl_status pgl_values_by_qr(pgl_call *call, const pgl_svd_job *job) {
 }
 
 pgl_status pgl_svd_by_qr(pgl_call *call, const pgl_svd_job *job) {
-    return job->scaled ? pgl_values_by_qr(call, job) : PGL_DECLINED;
+    if (!job->scaled) {
+        double *largest = NULL;
+        PGL_TRY(pgl_host_scratch(call, job->a.count, sizeof *largest, (void *)&largest));
+        PGL_TRY(call->backend->max_abs(call, largest, job->a));
+        for (int64_t item = 0; item < job->a.count; item++) {
+            if (!pgl_is_moderate_square(largest[item] * largest[item])) {
+                return PGL_DECLINED;
+            }
+        }
+    }
+    return pgl_values_by_qr(call, job);
 }

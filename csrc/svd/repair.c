@@ -39,7 +39,7 @@ static int64_t find_cut(const pgl_svd_job *job, const double *diagonal, const do
     double dropped = 0;
     for (int64_t row = 0; row < n; row++) {
         dropped += off_diagonal[row] * off_diagonal[row];
-        if (off_diagonal[row] > quarter_gate * *norm || sqrt(dropped) > most_in_all) {
+        if (off_diagonal[row] > quarter_gate * *norm || dropped > most_in_all * most_in_all) {
             return pgl_max(row, 1);
         }
     }
@@ -114,31 +114,42 @@ static int by_falling_value(const void *left, const void *right) {
     return a->col - b->col;
 }
 
+static bool descends(const double *values, int64_t n) {
+    bool in_order = true;
+    for (int64_t col = 1; col < n; col++) {
+        in_order &= values[col] <= values[col - 1];
+    }
+    return in_order;
+}
+
 /* Sorts the values, and the columns of x and v with them. The place of r is used for that. */
 static pgl_status sort_descending(pgl_call *call, const pgl_svd_job *job, pgl_factors *factors) {
     int64_t n = job->a.cols;
     int64_t columns = job->a.count * n;
+    bool in_order = true;
+    for (int64_t first = 0; first < columns && in_order; first += n) {
+        in_order = descends(job->values + first, n);
+    }
+    if (in_order) {
+        return PGL_OK;
+    }
     ranked_value *ranked = NULL;
     int32_t *order = NULL;
     PGL_TRY(pgl_host_scratch(call, n, sizeof *ranked, (void *)&ranked));
     PGL_TRY(pgl_host_scratch(call, columns, sizeof *order, (void *)&order));
-    bool moved = false;
     for (int64_t first = 0; first < columns; first += n) {
-        bool in_order = true;
         for (int32_t col = 0; col < n; col++) {
             ranked[col] = (ranked_value){job->values[first + col], col};
-            in_order &= col == 0 || ranked[col].value <= ranked[col - 1].value;
         }
-        if (!in_order) {
+        if (!descends(job->values + first, n)) {
             qsort(ranked, (size_t)n, sizeof *ranked, by_falling_value);
         }
         for (int32_t col = 0; col < n; col++) {
             job->values[first + col] = ranked[col].value;
             order[first + col] = ranked[col].col;
-            moved |= ranked[col].col != col;
         }
     }
-    if (!moved || job->u.data == NULL) {
+    if (job->u.data == NULL) {
         return PGL_OK;
     }
     int32_t *on_device = NULL;

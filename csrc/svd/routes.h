@@ -70,7 +70,7 @@ typedef struct {
 
 /* Factors q diag(scales) as (q x) r, by changing q, with q x orthonormal and r upper triangular. A
    column that adds less than the matrix's number in `negligible` to that product may be replaced.
-   The scales are on the host, and are destroyed. */
+   The scales are on the host, descend, and are destroyed. */
 pgl_status pgl_cholesky_qr(pgl_call *call, const pgl_factors *factors, double *scales,
                            const double *negligible);
 

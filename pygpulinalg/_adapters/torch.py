@@ -4,6 +4,7 @@ Its own ``__cuda_array_interface__`` is not used, as that drops the conjugate an
 names no stream, and does not describe bfloat16.
 """
 
+import re
 from typing import Any, ClassVar
 
 import torch
@@ -29,6 +30,7 @@ _TYPESTRS = {
 
 
 _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in _TYPESTRS}
+_SHORTAGE = re.compile("allocate memory|out of memory")
 
 
 def _refuse_gradients(tensor: Tensor, name: str) -> None:
@@ -125,8 +127,8 @@ class TorchAdapter(Adapter):
             # PyTorch reads separate numbers sooner than a tuple.
             tensor = self._model.new_empty(*shape or [()], dtype=_DTYPES[dtype])
         except RuntimeError as error:
-            # On the CPU, it has no error type of its own for this.
-            if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+            # On the CPU, or with its cache turned off, it has no error type of its own for this.
+            if isinstance(error, torch.OutOfMemoryError) or _SHORTAGE.search(str(error)):
                 raise MemoryError from error
             raise
         return tensor, tensor.data_ptr()

@@ -31,11 +31,17 @@ struct Pivot {
         }
     }
 
-    __device__ void merge(const Pivot &other) {
-        const Pivot later = other.row < row ? *this : other;
-        *this = other.row < row ? other : *this;
-        runner_up = fmax(runner_up, later.runner_up);
-        offer_next(later.value, later.row);
+    // A choice between whole pivots would move both from registers to local memory.
+    __device__ void merge(Pivot other) {
+        const R size = size_of(value);
+        const R other_size = size_of(other.value);
+        if constexpr (is_complex<T>) {
+            runner_up = fmax(fmax(runner_up, other.runner_up), fmin(size, other_size));
+        }
+        if (other_size > size || (other_size == size && other.row < row)) {
+            value = other.value;
+            row = other.row;
+        }
     }
 
     __device__ void merge_over(int lanes) {
