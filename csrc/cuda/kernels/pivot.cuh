@@ -31,17 +31,16 @@ struct Pivot {
         }
     }
 
-    // A choice between whole pivots would move both from registers to local memory.
+    // Partner lanes must break a near tie alike, so both put the two in order and then do the same
+    // arithmetic. A choice between whole pivots would move them from registers to local memory.
     __device__ void merge(Pivot other) {
-        const R size = size_of(value);
-        const R other_size = size_of(other.value);
-        if constexpr (is_complex<T>) {
-            runner_up = fmax(fmax(runner_up, other.runner_up), fmin(size, other_size));
+        if (other.row < row) {
+            const Pivot own = *this;
+            *this = other;
+            other = own;
         }
-        if (other_size > size || (other_size == size && other.row < row)) {
-            value = other.value;
-            row = other.row;
-        }
+        runner_up = fmax(runner_up, other.runner_up);
+        offer_next(other.value, other.row);
     }
 
     __device__ void merge_over(int lanes) {
